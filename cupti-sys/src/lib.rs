@@ -1,0 +1,23 @@
+//! Declarations for the part of CUPTI and NVTX that the tracer uses.
+//!
+//! Nothing is linked: [`Functions::resolve`] looks CUPTI up at run time, so building needs no
+//! toolkit. `regenerate` rewrites the generated modules, whose layout checks run at compile time.
+
+mod error_names;
+mod functions;
+#[allow(non_camel_case_types, non_snake_case, non_upper_case_globals, unsafe_op_in_unsafe_fn)]
+#[allow(clippy::all, clippy::undocumented_unsafe_blocks)]
+mod generated;
+
+pub use error_names::{DRIVER_ERRORS, RUNTIME_ERRORS};
+pub use functions::Functions;
+pub use generated::*;
+
+pub const CUPTI_SUCCESS: CUptiResult = 0;
+pub const CUPTI_ERROR_INVALID_PARAMETER: CUptiResult = 1;
+pub const CUPTI_ERROR_MAX_LIMIT_REACHED: CUptiResult = 12;
+pub const CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED: CUptiResult = 39;
+
+/// Stream handles that stand for a default stream. They are casts, which bindgen skips.
+pub const CU_STREAM_LEGACY: usize = 1;
+pub const CU_STREAM_PER_THREAD: usize = 2;

@@ -1,0 +1,58 @@
+//! Contexts and the code loaded into them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{ContextId, DeviceId, Span, ThreadId};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Context {
+    pub id: ContextId,
+    pub device: DeviceId,
+    pub kind: ContextKind,
+    pub creator: ThreadId,
+    /// From the start of the creating call until the context existed.
+    pub creation: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ContextKind {
+    Explicit,
+    Primary,
+    Green,
+    /// Made by no call that the tracer saw.
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ContextEnding {
+    Destroyed,
+    /// The last reference to a primary context was released.
+    Released,
+    Reset,
+    /// The program ended with the context alive.
+    Exit,
+}
+
+/// The driver compiled or loaded code.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ModuleWork {
+    pub kind: ModuleWorkKind,
+    pub span: Span,
+    pub thread: Option<ThreadId>,
+    pub context: Option<ContextId>,
+    /// The size of the module's machine code.
+    pub bytes: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ModuleWorkKind {
+    Loaded,
+    Unloaded,
+    /// The runtime loaded a module on first use.
+    LazyModuleLoad,
+    /// The driver loaded a function on first use.
+    LazyFunctionLoad,
+    JitCompile,
+    JitCacheLoad,
+    JitCacheStore,
+}

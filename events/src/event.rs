@@ -1,0 +1,104 @@
+//! Everything that a trace can say.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Allocation, Annotation, CallBegin, CallEnd, Context, ContextEnding, ContextId, Counter, Device,
+    End, GpuOp, Loss, ModuleWork, Name, Overhead, Process, RangeId, Span, StreamId, ThreadId,
+    Timestamp, Untimed,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Event {
+    /// The first event of a process.
+    Process(Box<Process>),
+    Device(Device),
+    /// A thread was first seen, or renamed.
+    Thread {
+        id: ThreadId,
+        name: Name,
+    },
+    ThreadEnd {
+        id: ThreadId,
+        at: Timestamp,
+    },
+
+    Context(Context),
+    ContextName {
+        context: ContextId,
+        name: Name,
+    },
+    ContextEnd {
+        context: ContextId,
+        at: Timestamp,
+        thread: Option<ThreadId>,
+        how: ContextEnding,
+    },
+    /// A context became current on a thread that had none.
+    Bind {
+        thread: ThreadId,
+        at: Timestamp,
+        context: ContextId,
+    },
+    /// The thread's context stopped being current.
+    Unbind {
+        thread: ThreadId,
+        at: Timestamp,
+    },
+    Module(ModuleWork),
+    /// The name from NVTX, or `default` for a context's default stream.
+    StreamName {
+        context: ContextId,
+        stream: StreamId,
+        name: Name,
+    },
+
+    CallBegin(CallBegin),
+    CallEnd(CallEnd),
+
+    Push(Annotation),
+    /// Ends the thread's innermost pushed range of this domain.
+    Pop {
+        thread: ThreadId,
+        at: Timestamp,
+        domain: Option<Name>,
+    },
+    RangeStart(RangeId, Annotation),
+    RangeEnd {
+        id: RangeId,
+        thread: ThreadId,
+        at: Timestamp,
+    },
+    Mark(Annotation),
+
+    Gpu(GpuOp),
+    Untimed(Untimed),
+    /// None of the context's work was running.
+    Idle {
+        context: ContextId,
+        span: Span,
+    },
+
+    Alloc(Allocation),
+    Free(Allocation),
+    Counter {
+        counter: Counter,
+        at: Timestamp,
+        bytes: u64,
+    },
+
+    Overhead(Overhead),
+    Loss(Loss),
+    /// Something that makes the trace harder to trust, such as a step of the clock.
+    Warning {
+        at: Timestamp,
+        message: String,
+    },
+    /// Until [`Event::Resume`], only contexts and memory are recorded.
+    Pause(Timestamp),
+    Resume(Timestamp),
+    /// Every GPU operation that started before this time has been written, or counted as lost.
+    Watermark(Timestamp),
+    End(End),
+}

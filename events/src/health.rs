@@ -1,0 +1,103 @@
+//! How far a trace can be trusted: what it cost, what it lacks and how it ended.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Name, Span, ThreadId, Timestamp};
+
+/// Time that one of the program's threads spent on tracing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Overhead {
+    pub name: Name,
+    pub thread: ThreadId,
+    pub span: Span,
+}
+
+/// Something that should be in the trace and is not.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Loss {
+    /// When it was noticed.
+    pub at: Timestamp,
+    pub lost: Losses,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Losses {
+    /// Calls, annotations and allocations that found the queue full.
+    pub host_records: u64,
+    /// Activity records that CUPTI or the tracer had no room for.
+    pub gpu_records: u64,
+    /// Successful kernel launches whose record never came, for whatever reason.
+    pub missing_kernels: u64,
+    /// Operations reported without usable times.
+    pub untimed: u64,
+}
+
+impl Losses {
+    pub fn any(&self) -> bool {
+        *self != Self::default()
+    }
+
+    pub fn add(&mut self, more: Self) {
+        self.host_records += more.host_records;
+        self.gpu_records += more.gpu_records;
+        self.missing_kernels += more.missing_kernels;
+        self.untimed += more.untimed;
+    }
+}
+
+impl std::fmt::Display for Losses {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let counts = [
+            (self.host_records, "host record", "lost"),
+            (self.gpu_records, "GPU record", "lost"),
+            (self.missing_kernels, "kernel", "missing"),
+            (self.untimed, "operation", "untimed"),
+        ];
+        let mut separator = "";
+        for (count, noun, fate) in counts.into_iter().filter(|(count, ..)| *count > 0) {
+            let plural = if count == 1 { "" } else { "s" };
+            write!(f, "{separator}{count} {noun}{plural} {fate}")?;
+            separator = ", ";
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Totals {
+    pub contexts: u64,
+    pub kernels: u64,
+    pub memcpys: u64,
+    pub memsets: u64,
+    /// Launches of graphs that were recorded as a whole.
+    pub graphs: u64,
+}
+
+/// The last event of a process. A trace without it was cut short.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct End {
+    pub at: Timestamp,
+    pub totals: Totals,
+    pub lost: Losses,
+    /// Why tracing stopped before the program did.
+    pub failure: Option<String>,
+    /// CPU time of the tracer's own thread.
+    pub writer_cpu_ns: u64,
+}
+
+impl End {
+    pub fn is_complete(&self) -> bool {
+        !self.lost.any() && self.failure.is_none()
+    }
+
+    /// `complete`, or what is wrong.
+    pub fn verdict(&self) -> String {
+        match &self.failure {
+            Some(failure) => format!("incomplete: {failure}"),
+            None if self.lost.any() => format!("incomplete: {}", self.lost),
+            None => "complete".to_owned(),
+        }
+    }
+}

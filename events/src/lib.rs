@@ -1,0 +1,38 @@
+//! The vocabulary of a CUDA trace: typed ids, times and [`Event`].
+//!
+//! Events of one thread are in time order. Other events arrive late and unordered, bounded by
+//! [`Event::Watermark`]. Ids are unique within a process, and [`ProcessKey`] tells processes apart.
+//!
+//! The serde names of these types are stored in traces. Add fields with `#[serde(default)]`, and
+//! rename nothing.
+#![forbid(unsafe_code)]
+
+mod call;
+mod context;
+mod event;
+mod gpu;
+mod health;
+mod ids;
+mod memory;
+mod nvtx;
+mod process;
+mod time;
+
+pub use call::{CallArgs, CallBegin, CallEnd, Launches};
+pub use context::{Context, ContextEnding, ContextKind, ModuleWork, ModuleWorkKind};
+pub use event::Event;
+pub use gpu::{
+    Dim3, Direction, GpuOp, GraphNode, Kernel, Memcpy, Place, Residence, Shape, Untimed, Work,
+};
+pub use health::{End, Loss, Losses, Overhead, Totals};
+pub use ids::{
+    ContextId, CorrelationId, DeviceId, EventId, GraphId, PoolId, ProcessKey, RangeId, StreamId,
+    ThreadId,
+};
+pub use memory::{Allocation, Counter, MemoryKind};
+pub use nvtx::{Annotation, Payload};
+pub use process::{Device, Process};
+pub use time::{Span, Timestamp};
+
+/// Text that many events share. It comes from the traced program, so escape it on output.
+pub type Name = std::sync::Arc<str>;

@@ -1,0 +1,209 @@
+//! What each CUDA function means to us, derived from its name so that new variants are covered.
+
+use cupti_sys::{
+    CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API, DRIVER_ERRORS, RUNTIME_ERRORS,
+};
+use tracer_events::{ContextEnding, ContextKind, Name};
+use tracer_settings::{Part, Parts};
+
+use super::params::Params;
+use crate::host::ApiId;
+
+/// CUDA 13 has about 850 callback ids in the driver, and fewer in the runtime.
+const IDS_PER_DOMAIN: u32 = 2048;
+
+/// A call with one of these in its name only asks, or is made around every other call.
+const CHATTY: [&str; 14] = [
+    "Get",
+    "Query",
+    "Peek",
+    "IsCapturing",
+    "IsLoaded",
+    "Attribute",
+    "Occupancy",
+    "ElapsedTime",
+    "CanAccess",
+    "TotalMem",
+    "ComputeCapability",
+    "ChannelDesc",
+    "CaptureMode",
+    "TensorMap",
+];
+
+const WITHOUT_STATUS: [&str; 5] = [
+    "cudaGetErrorString",
+    "cudaGetErrorName",
+    "cudaCreateChannelDesc",
+    "cudaGetLastError",
+    "cudaPeekAtLastError",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Launch {
+    /// Always yields exactly one record.
+    Kernel,
+    Graph,
+    /// A copy or memset, which yields none when it is empty and several when it is a batch.
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ContextCall {
+    Creates(ContextKind),
+    Ends(ContextEnding),
+}
+
+pub struct Api {
+    pub name: Name,
+    pub launch: Option<Launch>,
+    pub(super) params: Option<Params>,
+    pub(super) context_call: Option<ContextCall>,
+    /// A null stream means the thread's own default stream.
+    pub(super) per_thread_stream: bool,
+    /// Under stream capture it adds a node to a graph instead of acting.
+    pub(super) capturable: bool,
+    /// Gets a slice even inside another call.
+    pub(super) shown_nested: bool,
+    /// A few return a string or a struct, or the status of an earlier call.
+    pub(super) returns_status: bool,
+    runtime: bool,
+}
+
+/// The driver's functions, then the runtime's. Those that we do not follow are `None`.
+pub struct Apis(Vec<Option<Api>>);
+
+/// `cuMemcpyHtoD_v2_ptds` and `cudaMemcpy_ptds_v7000` without their suffixes.
+fn base_name(name: &str) -> &str {
+    let name = name.trim_start_matches('_');
+    name.split('_').next().unwrap_or(name)
+}
+
+fn launch(base: &str) -> Option<Launch> {
+    let has = |word| base.contains(word);
+    if base.ends_with("GraphLaunch") {
+        Some(Launch::Graph)
+    } else if has("Graph") || has("HostFunc") {
+        None
+    } else if has("Launch") && !has("MultiDevice") {
+        Some(Launch::Kernel)
+    } else {
+        (has("Launch") || has("Memcpy") || has("Memset")).then_some(Launch::Other)
+    }
+}
+
+fn context_call(base: &str) -> Option<ContextCall> {
+    Some(match base {
+        "cuCtxCreate" => ContextCall::Creates(ContextKind::Explicit),
+        "cuDevicePrimaryCtxRetain" => ContextCall::Creates(ContextKind::Primary),
+        "cuGreenCtxCreate" => ContextCall::Creates(ContextKind::Green),
+        "cuCtxDestroy" | "cuCtxDetach" | "cuGreenCtxDestroy" => {
+            ContextCall::Ends(ContextEnding::Destroyed)
+        }
+        "cuDevicePrimaryCtxRelease" => ContextCall::Ends(ContextEnding::Released),
+        "cuDevicePrimaryCtxReset" => ContextCall::Ends(ContextEnding::Reset),
+        _ => return None,
+    })
+}
+
+impl Api {
+    fn new(full_name: &str, runtime: bool, parts: Parts) -> Option<Self> {
+        let base = base_name(full_name);
+        let launch = launch(base);
+        let internal = full_name.starts_with('_') && launch.is_none();
+        let chatty = internal || CHATTY.iter().any(|word| base.contains(word));
+        if !base.starts_with("cu") || (chatty && !parts.has(Part::Queries)) {
+            return None;
+        }
+        let unsuffixed = full_name.trim_end_matches("_ptsz").trim_end_matches("_ptds");
+        let context_call = context_call(base);
+        let loads_code = base.starts_with("cuModuleLoad") || base.starts_with("cuLibraryLoad");
+        Some(Self {
+            name: base.into(),
+            launch,
+            params: Params::of(unsuffixed, base)
+                .filter(|p| parts.has(Part::Memory) || !p.is_memory()),
+            context_call,
+            per_thread_stream: unsuffixed != full_name,
+            capturable: launch.is_some() || base.ends_with("Async"),
+            shown_nested: parts.has(Part::Nested) || context_call.is_some() || loads_code,
+            returns_status: !internal && !WITHOUT_STATUS.contains(&base),
+            runtime,
+        })
+    }
+
+    pub fn error_name(&self, status: u32) -> Name {
+        let names = if self.runtime { RUNTIME_ERRORS } else { DRIVER_ERRORS };
+        let known = names.iter().find(|(code, _)| *code == status);
+        known.map_or_else(|| format!("error {status}").into(), |(_, name)| (*name).into())
+    }
+}
+
+const DOMAINS: [u32; 2] = [CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API];
+
+fn all_ids() -> impl Iterator<Item = (u32, u32)> {
+    DOMAINS.into_iter().flat_map(|domain| (0..IDS_PER_DOMAIN).map(move |id| (domain, id)))
+}
+
+impl Apis {
+    pub fn new(name_of: impl Fn(u32, u32) -> Option<String>, parts: Parts) -> Self {
+        let api = |(domain, id)| Api::new(&name_of(domain, id)?, domain == DOMAINS[1], parts);
+        Self(all_ids().map(api).collect())
+    }
+
+    /// The domain and id of each callback to enable.
+    pub(super) fn followed(&self) -> impl Iterator<Item = (u32, u32)> {
+        all_ids().zip(&self.0).filter_map(|(ids, api)| api.as_ref().map(|_| ids))
+    }
+
+    #[inline]
+    pub(super) fn find(&self, domain: u32, id: u32) -> Option<(ApiId, &Api)> {
+        let index = if domain == DOMAINS[1] { IDS_PER_DOMAIN + id } else { id };
+        Some((ApiId(index as u16), self.get(ApiId(index as u16)).filter(|_| id < IDS_PER_DOMAIN)?))
+    }
+
+    #[inline]
+    pub fn get(&self, id: ApiId) -> Option<&Api> {
+        self.0.get(usize::from(id.0))?.as_ref()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn by_default(name: &str) -> Option<Api> {
+        Api::new(name, name.contains("cuda"), Parts::default())
+    }
+
+    #[test]
+    fn every_variant_of_a_launch_is_one() {
+        for (name, base, launch) in [
+            ("cudaLaunchKernel_ptsz_v7000", "cudaLaunchKernel", Some(Launch::Kernel)),
+            ("__cudaLaunchKernel_v13000", "cudaLaunchKernel", Some(Launch::Kernel)),
+            ("cuLaunchKernelEx_ptsz", "cuLaunchKernelEx", Some(Launch::Kernel)),
+            ("cuGraphLaunch_ptsz", "cuGraphLaunch", Some(Launch::Graph)),
+            ("cuMemcpy3DBatchAsync_v2_ptsz", "cuMemcpy3DBatchAsync", Some(Launch::Other)),
+            ("cuMemsetD8_v2_ptds", "cuMemsetD8", Some(Launch::Other)),
+            ("cuGraphAddMemcpyNode", "cuGraphAddMemcpyNode", None),
+            ("cudaLaunchHostFunc_v10000", "cudaLaunchHostFunc", None),
+        ] {
+            let api = by_default(name).unwrap();
+            assert_eq!((&*api.name, api.launch), (base, launch));
+        }
+    }
+
+    #[test]
+    fn queries_are_left_to_the_full_level() {
+        for name in ["cudaGetDevice_v3020", "cuEventQuery", "__cudaPushCallConfiguration_v13000"] {
+            assert!(by_default(name).is_none(), "{name}");
+            assert!(Api::new(name, true, "full".parse().unwrap()).is_some(), "{name}");
+        }
+    }
+
+    #[test]
+    fn an_unknown_error_keeps_its_number() {
+        let api = by_default("cuMemAlloc_v2").unwrap();
+        assert_eq!(&*api.error_name(2), "CUDA_ERROR_OUT_OF_MEMORY");
+        assert_eq!(&*api.error_name(123_456), "error 123456");
+    }
+}

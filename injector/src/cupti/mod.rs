@@ -1,0 +1,18 @@
+//! All that touches CUPTI and the driver. Their structs become our types here and go no further.
+
+mod activity;
+mod apis;
+mod arrays;
+mod buffers;
+mod callbacks;
+mod client;
+mod driver;
+mod library;
+mod params;
+
+pub use activity::{Activity, PoolNews, RawOp, RawWork};
+pub use apis::{Apis, Launch};
+pub use callbacks::CallState;
+pub use client::Client;
+pub use driver::Driver;
+pub use library::Cupti;

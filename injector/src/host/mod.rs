@@ -1,0 +1,33 @@
+//! The program's side: what its threads record, and the queues that carry it to the writer.
+
+mod nvtx;
+mod queue;
+mod record;
+mod thread;
+
+pub use nvtx::{GetExportTable, install as install_nvtx};
+pub use queue::{Collector, first_use};
+pub use record::{
+    Annotated, ApiId, Effect, Handle, Named, Nvtx, Record, Space, Stamped, StreamRef,
+};
+pub use thread::{ThreadState, ignore_this_thread, with_thread};
+use tracer_settings::{Part, Parts};
+
+/// Called once the settings are known and a writer is about to empty the queues.
+pub fn configure(parts: Parts) {
+    queue::raise_budget();
+    nvtx::set_wanted(parts.has(Part::Nvtx));
+}
+
+/// Records `effect` on the calling thread, now.
+pub fn note(effect: Effect) {
+    if crate::status::is_on() {
+        with_thread(|thread| thread.note(effect));
+    }
+}
+
+/// In a child forked before CUDA started, drops what the parent's threads had queued.
+pub fn forget_parent() {
+    queue::forget_all();
+    thread::forget();
+}

@@ -1,0 +1,207 @@
+//! What a thread leaves in its queue: raw facts, with handles that the writer resolves later.
+
+use tracer_events::{
+    ContextEnding, ContextId, ContextKind, DeviceId, MemoryKind, Name, Payload, RangeId, Span,
+    StreamId, ThreadId, Timestamp,
+};
+
+/// A CUDA handle, such as a `CUstream`. The driver reuses them, so they mean something only in
+/// time order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Handle(pub usize);
+
+impl<T> From<*mut T> for Handle {
+    fn from(pointer: *mut T) -> Self {
+        Self(pointer.addr())
+    }
+}
+
+/// An index into [`crate::cupti::Apis`].
+#[derive(Clone, Copy, Debug)]
+pub struct ApiId(pub u16);
+
+pub struct Stamped {
+    pub at: Timestamp,
+    pub thread: ThreadId,
+    pub record: Record,
+}
+
+/// A launch makes only the first two, so the others are boxed to keep them small.
+/// `depth` lets the writer recover when records were lost.
+pub enum Record {
+    Enter { api: ApiId, depth: u8, correlation: u32, graph: Handle },
+    Exit { depth: u8, correlation: u32, status: u32, captured: bool },
+    Effect(Box<Effect>),
+    Nvtx(Box<Nvtx>),
+}
+
+/// Numbers that identify memory collide across these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Space {
+    Addresses,
+    Arrays,
+    VirtualHandles,
+}
+
+#[derive(Clone, Copy)]
+pub enum StreamRef {
+    /// The current context's default stream.
+    Default,
+    PerThread(Option<StreamId>),
+    Created(Handle),
+}
+
+/// A change of state. Effects are recorded even while paused.
+pub enum Effect {
+    /// The kernel's name for the thread.
+    ThreadName(Name),
+    ThreadEnded,
+    Recording(bool),
+    Overhead(&'static str, Span),
+
+    ContextCreated {
+        handle: Handle,
+        id: ContextId,
+        device: DeviceId,
+        default_stream: Option<StreamId>,
+        kind: ContextKind,
+        began: Timestamp,
+    },
+    /// The `CUgreenCtx` of the context that this thread just created.
+    GreenHandle(Handle),
+    ContextEnding(ContextId, ContextEnding),
+    /// `cuCtxCreate` returned, and has pushed the new context.
+    PushedNew,
+    Pushed(Handle),
+    Popped,
+    Set(Handle),
+    /// `cuCtxDestroy` returned, and has popped the context if it was current.
+    Destroyed(Handle),
+    Module {
+        loaded: bool,
+        context: Handle,
+        bytes: u64,
+    },
+    /// The first launch of a function on this thread.
+    Function {
+        mangled: Name,
+        local_bytes: u32,
+    },
+
+    StreamCreated {
+        handle: Handle,
+        context: ContextId,
+        id: StreamId,
+    },
+    StreamConfigured {
+        handle: Handle,
+        priority: i32,
+        green: Option<Handle>,
+    },
+    StreamDestroyed(Handle),
+    EventRecorded(Handle, StreamRef),
+    EventDestroyed(Handle),
+    /// A null handle is the current context.
+    ContextAwaited(Handle),
+    StreamAwaited(StreamRef),
+    /// By a stream, or else by the thread.
+    EventAwaited(Handle, Option<StreamRef>),
+    GraphInstantiated {
+        exec: Handle,
+        nodes: u32,
+    },
+    GraphDestroyed(Handle),
+
+    Allocated {
+        context: Option<ContextId>,
+        kind: MemoryKind,
+        address: u64,
+        bytes: u64,
+    },
+    /// `entered` is when the call began: another thread can be given the address before it returns.
+    Freed {
+        space: Space,
+        address: u64,
+        entered: Timestamp,
+    },
+    /// What a failed allocation or free asked for.
+    Refused {
+        address: Option<u64>,
+        bytes: Option<u64>,
+    },
+    HandleRetained {
+        handle: u64,
+        address: u64,
+    },
+    Mapped {
+        address: u64,
+        handle: u64,
+    },
+    Unmapped {
+        address: u64,
+        bytes: u64,
+    },
+}
+
+/// Text from the program. The handles that we give to NVTX are leaked [`Name`]s.
+pub enum Text {
+    Copied(Name),
+    Registered(&'static Name),
+}
+
+pub struct Annotated {
+    pub text: Text,
+    pub domain: Option<&'static Name>,
+    pub category: u32,
+    pub payload: Option<Payload>,
+}
+
+pub enum Nvtx {
+    Push(Annotated, u32),
+    Pop(Option<&'static Name>, u32),
+    Start(Annotated, RangeId),
+    End(RangeId),
+    Mark(Annotated),
+    Name(Named, Name),
+}
+
+pub enum Named {
+    Thread(ThreadId),
+    Context(Handle),
+    Stream(Handle),
+    Category(Option<&'static Name>, u32),
+}
+
+impl Text {
+    pub fn into_name(self) -> Name {
+        match self {
+            Self::Copied(name) => name,
+            Self::Registered(name) => name.clone(),
+        }
+    }
+}
+
+impl Record {
+    /// The memory that it holds while queued.
+    pub fn bytes(&self) -> usize {
+        size_of::<Stamped>()
+            + match self {
+                Self::Enter { .. } | Self::Exit { .. } => 0,
+                Self::Effect(_) => size_of::<Effect>(),
+                Self::Nvtx(nvtx) => size_of::<Nvtx>() + nvtx.text_bytes(),
+            }
+    }
+}
+
+impl Nvtx {
+    fn text_bytes(&self) -> usize {
+        match self {
+            Self::Push(note, _) | Self::Start(note, _) | Self::Mark(note) => match &note.text {
+                Text::Copied(text) => text.len(),
+                Text::Registered(_) => 0,
+            },
+            Self::Name(_, name) => name.len(),
+            Self::Pop(..) | Self::End(_) => 0,
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! `libtracer.so`: all that runs inside the traced program.
+//!
+//! The program's threads only append small records to their own queues (`host`), prompted by NVTX
+//! or by CUPTI (`cupti`). One background thread (`writer`) turns those and CUPTI's activity records
+//! into events (`timeline`) and writes them. Globals are never destroyed, because the program's
+//! threads may still be calling CUDA while it exits.
+
+mod clock;
+mod cupti;
+mod host;
+mod load;
+mod output;
+mod process;
+mod session;
+mod status;
+mod timeline;
+mod writer;
+
+use std::ffi::c_int;
+
+use crate::status::guard;
+
+/// The driver calls this from `cuInit`, having found us through `CUDA_INJECTION64_PATH`.
+#[unsafe(no_mangle)]
+pub extern "C" fn InitializeInjection() -> c_int {
+    guard(session::attach);
+    1
+}
+
+/// Each copy of NVTX calls this once, having found us through `NVTX_INJECTION64_PATH`.
+///
+/// # Safety
+/// `get_export_table` must be NVTX's function of that name.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn InitializeInjectionNvtx2(get_export_table: host::GetExportTable) -> c_int {
+    // SAFETY: passed on from the caller.
+    guard(|| unsafe { host::install_nvtx(get_export_table) }).unwrap_or(false).into()
+}
+
+fn c_status(action: impl FnOnce() -> bool) -> c_int {
+    if guard(action) == Some(true) && status::is_on() { 0 } else { -1 }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn tracer_start() -> c_int {
+    c_status(|| session::set_recording(true))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn tracer_stop() -> c_int {
+    c_status(|| session::set_recording(false))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn tracer_flush() -> c_int {
+    c_status(session::flush)
+}

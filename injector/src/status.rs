@@ -1,0 +1,68 @@
+//! Whether tracing is on, and how it fails: one line, then off for good, and the program runs on.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+static OFF: AtomicBool = AtomicBool::new(false);
+static PAUSED: AtomicBool = AtomicBool::new(false);
+static FAILURE: OnceLock<String> = OnceLock::new();
+
+pub fn is_on() -> bool {
+    !OFF.load(Relaxed)
+}
+
+/// Also safe in a forked child.
+pub fn turn_off() {
+    OFF.store(true, Relaxed);
+}
+
+pub fn is_recording() -> bool {
+    !PAUSED.load(Relaxed)
+}
+
+pub fn set_recording(recording: bool) {
+    PAUSED.store(!recording, Relaxed);
+}
+
+pub fn failure() -> Option<&'static str> {
+    FAILURE.get().map(String::as_str)
+}
+
+/// Prints one line to stderr, in one write so that it stays whole among the program's output.
+pub fn say(message: &str) {
+    let line = format!("tracer: {}\n", message.replace(char::is_control, " "));
+    // SAFETY: the pointer and length describe `line`.
+    unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len()) };
+}
+
+/// Stops tracing. Only the first failure is reported.
+pub fn fail(message: &str) {
+    if FAILURE.set(message.to_owned()).is_ok() {
+        say(&format!("{message}. Tracing is off; the program runs on."));
+    }
+    turn_off();
+}
+
+/// The hook belongs to this library's own copy of `std`, so a Rust program keeps its own.
+pub fn report_panics() {
+    panic::set_hook(Box::new(|panic| fail(&format!("this is a bug, please report it: {panic}"))));
+}
+
+/// Runs `body` unless tracing is off, and keeps a panic from crossing into C.
+#[inline]
+pub fn guard<T>(body: impl FnOnce() -> T) -> Option<T> {
+    if is_on() { catch(body) } else { None }
+}
+
+/// [`guard`] for what must happen even when tracing is off.
+#[inline]
+pub fn catch<T>(body: impl FnOnce() -> T) -> Option<T> {
+    panic::catch_unwind(AssertUnwindSafe(body)).ok()
+}
+
+/// A panic has already turned tracing off, and what is left to do copes with half-done updates.
+#[inline]
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

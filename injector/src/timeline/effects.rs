@@ -1,0 +1,182 @@
+//! Applies each change of state, and describes the call that made it.
+
+use std::time::Instant;
+
+use tracer_events::{
+    Context, Event, ModuleWork, ModuleWorkKind, Overhead, Span, ThreadId, Timestamp,
+};
+use tracer_settings::Part;
+
+use super::Timeline;
+use super::memory::Change;
+use super::streams::Stream;
+use crate::host::{Effect, Handle, StreamRef};
+
+impl Timeline {
+    pub(super) fn effect(&mut self, thread: ThreadId, at: Timestamp, effect: Effect) {
+        let change = &mut Change { thread, at, events: &mut self.facts };
+        match effect {
+            Effect::ThreadName(name) => {
+                let state = self.threads.get(thread);
+                state.ended = None;
+                state.rename(thread, name, false, &mut self.facts);
+            }
+            Effect::ThreadEnded => {
+                self.change_stack(thread, at, Vec::clear);
+                let state = self.threads.get(thread);
+                state.ended = Some(Instant::now());
+                state.events.push(Event::ThreadEnd { id: thread, at });
+            }
+            Effect::Recording(recording) => self.set_recording(recording, at),
+            Effect::Overhead(name, span) => {
+                self.overhead(Overhead { name: name.into(), thread, span })
+            }
+
+            Effect::ContextCreated { handle, id, device, default_stream, kind, began } => {
+                let context =
+                    Context { id, device, kind, creator: thread, creation: Span::new(began, at) };
+                self.begin_context(context, Some(handle), default_stream);
+                self.describe_call(thread, |args| args.context = Some(id));
+            }
+            Effect::GreenHandle(handle) => {
+                if let Some((_, id)) = self.threads.get(thread).last_created {
+                    self.contexts.add_handle(handle, id);
+                }
+            }
+            Effect::ContextEnding(id, how) => {
+                self.end_context(id, at, Some(thread), how);
+                self.describe_call(thread, |args| args.context = Some(id));
+            }
+            Effect::PushedNew => {
+                let created = self.threads.get(thread).last_created.map(|(handle, _)| handle);
+                self.change_stack(thread, at, |stack| stack.extend(created));
+            }
+            Effect::Pushed(handle) => self.change_stack(thread, at, |stack| stack.push(handle)),
+            Effect::Popped => self.change_stack(thread, at, |stack| _ = stack.pop()),
+            Effect::Set(handle) => self.change_stack(thread, at, |stack| {
+                stack.pop();
+                stack.extend(Some(handle).filter(|&handle| handle != Handle(0)));
+            }),
+            Effect::Destroyed(handle) => {
+                self.change_stack(thread, at, |stack| _ = stack.pop_if(|top| *top == handle));
+            }
+            Effect::Module { loaded, context, bytes } => {
+                self.facts.push(Event::Module(ModuleWork {
+                    kind: if loaded { ModuleWorkKind::Loaded } else { ModuleWorkKind::Unloaded },
+                    span: Span::new(at, at),
+                    thread: Some(thread),
+                    context: self.contexts.id(context),
+                    bytes: Some(bytes),
+                }))
+            }
+            Effect::Function { mangled, local_bytes } => {
+                self.kernel_names.set_local_bytes(mangled, local_bytes)
+            }
+
+            Effect::StreamCreated { handle, context, id } => {
+                // CUPTI gives a green context's streams to the primary, but their work to the green.
+                let green =
+                    self.threads.get(thread).current.filter(|&id| self.contexts.is_green(id));
+                let stream = (green.unwrap_or(context), id);
+                self.streams.by_handle.insert(handle, stream);
+                self.describe_stream(thread, Some(stream));
+            }
+            Effect::StreamConfigured { handle, priority, green } => {
+                let green = green.and_then(|green| self.contexts.id(green));
+                let stream = self.streams.by_handle.get_mut(&handle).map(|stream| {
+                    stream.0 = green.unwrap_or(stream.0);
+                    *stream
+                });
+                self.describe_stream(thread, stream);
+                self.describe_call(thread, |args| args.priority = Some(priority));
+            }
+            Effect::StreamDestroyed(handle) => {
+                let stream = self.streams.by_handle.remove(&handle);
+                self.describe_stream(thread, stream);
+            }
+            Effect::EventRecorded(handle, stream) => {
+                let stream = self.resolve(thread, stream);
+                let event = self.streams.event(handle);
+                event.1 = stream.map(|(_, id)| id);
+                let id = event.0;
+                self.describe_stream(thread, stream);
+                self.describe_call(thread, |args| args.event = Some(id));
+            }
+            Effect::EventDestroyed(handle) => self.streams.forget_event(handle),
+            Effect::ContextAwaited(handle) => {
+                let context = self.contexts.id(handle).or(self.threads.get(thread).current);
+                self.describe_call(thread, |args| args.context = args.context.or(context));
+            }
+            Effect::StreamAwaited(stream) => {
+                let stream = self.resolve(thread, stream);
+                self.describe_stream(thread, stream);
+            }
+            Effect::EventAwaited(handle, waiter) => {
+                let waiter = waiter.and_then(|stream| self.resolve(thread, stream));
+                let (id, recorded_on) = *self.streams.event(handle);
+                self.describe_stream(thread, waiter);
+                self.describe_call(thread, |args| {
+                    (args.event, args.event_stream) = (Some(id), recorded_on)
+                });
+            }
+            Effect::GraphInstantiated { exec, nodes } => self.launches.set_graph(exec, Some(nodes)),
+            Effect::GraphDestroyed(exec) => self.launches.set_graph(exec, None),
+
+            Effect::Allocated { context, kind, address, bytes } => {
+                self.ledger.allocate(context, kind, address, bytes, change);
+                self.describe_memory(thread, Some(address), Some(bytes));
+            }
+            Effect::Freed { space, address, entered } => {
+                let bytes = self.ledger.free(space, address, entered, change);
+                self.describe_memory(thread, Some(address), bytes);
+            }
+            Effect::Refused { address, bytes } => self.describe_memory(thread, address, bytes),
+            Effect::HandleRetained { handle, address } => self.ledger.retain(handle, address),
+            Effect::Mapped { address, handle } => {
+                self.ledger.map(address, handle);
+                self.describe_memory(thread, Some(address), None);
+            }
+            Effect::Unmapped { address, bytes } => {
+                self.ledger.unmap(address, bytes, change);
+                self.describe_memory(thread, Some(address), Some(bytes));
+            }
+        }
+    }
+
+    pub(super) fn set_recording(&mut self, recording: bool, at: Timestamp) {
+        if std::mem::replace(&mut self.recording, recording) == recording {
+            return;
+        }
+        self.idle.set_recording(recording, at);
+        if recording {
+            self.facts.push(Event::Resume(at));
+            self.show_open_ranges(at);
+        } else {
+            self.facts.push(Event::Pause(at));
+            self.launches.excuse_open();
+        }
+    }
+
+    pub(super) fn overhead(&mut self, overhead: Overhead) {
+        if self.parts.has(Part::Overhead) {
+            self.facts.push(Event::Overhead(overhead));
+        }
+    }
+
+    pub(super) fn resolve(&mut self, thread: ThreadId, stream: StreamRef) -> Option<Stream> {
+        let current = self.threads.get(thread).current;
+        match stream {
+            StreamRef::Created(handle) => self.streams.by_handle.get(&handle).copied(),
+            StreamRef::PerThread(id) => current.zip(id),
+            StreamRef::Default => current.zip(self.contexts.default_stream(current?)),
+        }
+    }
+
+    fn describe_stream(&mut self, thread: ThreadId, stream: Option<Stream>) {
+        self.describe_call(thread, |args| (args.context, args.stream) = stream.unzip());
+    }
+
+    fn describe_memory(&mut self, thread: ThreadId, address: Option<u64>, bytes: Option<u64>) {
+        self.describe_call(thread, |args| (args.address, args.bytes) = (address, bytes));
+    }
+}

@@ -1,0 +1,62 @@
+//! What is known about a kernel by its mangled name.
+
+use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
+use rustc_hash::FxHashMap;
+use tracer_events::{Kernel, Name, Shape};
+
+/// Substitutions let a short symbol expand without bound. Such a name stays mangled.
+const MAX_DEMANGLED_BYTES: usize = 32 << 10;
+/// CUTLASS and PyTorch nest deeper than the demangler's default.
+const MAX_NESTING: u32 = 1024;
+
+#[derive(Default)]
+pub struct KernelNames {
+    /// Only for the kernels that have any.
+    local_bytes: FxHashMap<Name, u32>,
+    /// The demangled name and local memory, by the address of the mangled name.
+    known: FxHashMap<usize, (Name, u32)>,
+}
+
+struct Bounded(String);
+
+impl std::fmt::Write for Bounded {
+    fn write_str(&mut self, text: &str) -> std::fmt::Result {
+        self.0 += text;
+        if self.0.len() <= MAX_DEMANGLED_BYTES { Ok(()) } else { Err(std::fmt::Error) }
+    }
+}
+
+fn demangle(mangled: &str) -> Option<Name> {
+    // Without the check, a C kernel called `f` would come out as `float`.
+    mangled.strip_prefix("_Z")?;
+    let parsing = ParseOptions::default().recursion_limit(MAX_NESTING);
+    let printing = DemangleOptions::new().recursion_limit(MAX_NESTING);
+    let mut text = Bounded(String::new());
+    Symbol::new_with_options(mangled, &parsing)
+        .ok()?
+        .structured_demangle(&mut text, &printing)
+        .ok()?;
+    Some(text.0.into())
+}
+
+impl KernelNames {
+    pub fn set_local_bytes(&mut self, mangled: Name, bytes: u32) {
+        let before = match bytes {
+            0 => self.local_bytes.remove(&mangled),
+            _ => self.local_bytes.insert(mangled, bytes),
+        };
+        if before.unwrap_or(0) != bytes {
+            self.known.clear();
+        }
+    }
+
+    /// Demangles the name, and adds the local memory that CUPTI does not report.
+    pub fn kernel(&mut self, mangled: &'static str, mut shape: Shape) -> Kernel {
+        let (name, local_bytes) = self.known.entry(mangled.as_ptr().addr()).or_insert_with(|| {
+            let name = demangle(mangled).unwrap_or_else(|| mangled.into());
+            (name, self.local_bytes.get(mangled).copied().unwrap_or(0))
+        });
+        shape.local_bytes = shape.local_bytes.max(*local_bytes);
+        Kernel { name: name.clone(), shape }
+    }
+}

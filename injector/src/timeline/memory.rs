@@ -1,0 +1,178 @@
+//! Which memory is live.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use tracer_events::{Allocation, ContextId, Counter, Event, MemoryKind, ThreadId, Timestamp};
+
+use crate::host::Space;
+
+/// Who changes the ledger and when, and where the events go.
+pub struct Change<'a> {
+    pub thread: ThreadId,
+    pub at: Timestamp,
+    pub events: &'a mut Vec<Event>,
+}
+
+struct Block {
+    allocation: Allocation,
+    /// Virtual memory lives until its handles are released and its mappings gone.
+    references: u32,
+}
+
+type BlockId = u64;
+
+#[derive(Default)]
+pub struct Ledger {
+    blocks: FxHashMap<BlockId, Block>,
+    allocated: BlockId,
+    /// The number that the program knows a block by.
+    names: BTreeMap<(Space, u64), BlockId>,
+    mappings: BTreeMap<u64, BlockId>,
+    live: FxHashMap<Counter, u64>,
+}
+
+fn space(kind: MemoryKind) -> Space {
+    match kind {
+        MemoryKind::Array => Space::Arrays,
+        MemoryKind::Virtual => Space::VirtualHandles,
+        _ => Space::Addresses,
+    }
+}
+
+impl Ledger {
+    pub fn allocate(
+        &mut self,
+        context: Option<ContextId>,
+        kind: MemoryKind,
+        address: u64,
+        bytes: u64,
+        change: &mut Change,
+    ) {
+        // An empty allocation succeeds with a null address.
+        if address == 0 {
+            return;
+        }
+        self.allocated += 1;
+        let replaced = self.names.insert((space(kind), address), self.allocated);
+        // The driver gave the address away again, so its free is under way on another thread.
+        if let Some(earlier) = replaced.filter(|_| kind != MemoryKind::Virtual) {
+            self.release(earlier, change);
+        }
+        let allocation =
+            Allocation { at: change.at, thread: change.thread, context, kind, address, bytes };
+        change.events.push(Event::Alloc(allocation.clone()));
+        self.count(&allocation, bytes as i64, change);
+        self.blocks.insert(self.allocated, Block { allocation, references: 1 });
+    }
+
+    /// Returns the block's size, if it is known. `entered` is when the freeing call began.
+    pub fn free(
+        &mut self,
+        space: Space,
+        address: u64,
+        entered: Timestamp,
+        change: &mut Change,
+    ) -> Option<u64> {
+        let id = *self.names.get(&(space, address))?;
+        let block = &self.blocks.get(&id)?.allocation;
+        if block.at > entered && block.thread != change.thread {
+            return None;
+        }
+        let bytes = block.bytes;
+        self.release(id, change);
+        Some(bytes)
+    }
+
+    /// A new handle for the block that is mapped at `address`.
+    pub fn retain(&mut self, handle: u64, address: u64) {
+        if let Some((_, &id)) = self.mappings.range(..=address).next_back() {
+            self.refer(id);
+            self.names.insert((Space::VirtualHandles, handle), id);
+        }
+    }
+
+    pub fn map(&mut self, address: u64, handle: u64) {
+        // An imported handle is another process's memory, but its mapping must hide those below.
+        let id = self.names.get(&(Space::VirtualHandles, handle)).copied().unwrap_or(0);
+        self.refer(id);
+        self.mappings.insert(address, id);
+    }
+
+    /// One call may unmap several adjacent blocks.
+    pub fn unmap(&mut self, address: u64, bytes: u64, change: &mut Change) {
+        while let Some((&start, &id)) =
+            self.mappings.range(address..address.saturating_add(bytes)).next()
+        {
+            self.mappings.remove(&start);
+            self.release(id, change);
+        }
+    }
+
+    /// Frees what dies with a context. Pools and virtual memory belong to the device.
+    pub fn end_context(&mut self, context: ContextId, change: &mut Change) {
+        let dies = |block: &Allocation| {
+            block.context == Some(context)
+                && !matches!(block.kind, MemoryKind::Pool | MemoryKind::Virtual)
+        };
+        let dying = self.blocks.iter().filter(|(_, block)| dies(&block.allocation));
+        let mut dying: Vec<_> = dying.map(|(&id, _)| id).collect();
+        dying.sort_unstable();
+        dying.into_iter().for_each(|id| self.release(id, change));
+    }
+
+    fn refer(&mut self, id: BlockId) {
+        if let Some(block) = self.blocks.get_mut(&id) {
+            block.references += 1;
+        }
+    }
+
+    fn release(&mut self, id: BlockId, change: &mut Change) {
+        let Some(block) = self.blocks.get_mut(&id) else { return };
+        block.references -= 1;
+        if block.references > 0 {
+            return;
+        }
+        let freed = Allocation { at: change.at, thread: change.thread, ..block.allocation.clone() };
+        self.blocks.remove(&id);
+        let name = (space(freed.kind), freed.address);
+        if self.names.get(&name) == Some(&id) {
+            self.names.remove(&name);
+        }
+        change.events.push(Event::Free(freed.clone()));
+        self.count(&freed, -(freed.bytes as i64), change);
+    }
+
+    fn count(&mut self, block: &Allocation, bytes: i64, change: &mut Change) {
+        let counter = Counter::Live { context: block.context, kind: block.kind };
+        let live = self.live.entry(counter).or_default();
+        *live = live.saturating_add_signed(bytes);
+        change.events.push(Event::Counter { counter, at: change.at, bytes: *live });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_reused_before_its_free_returns_stays_live() {
+        let (mut ledger, mut events) = (Ledger::default(), Vec::new());
+        let mut step = |thread, at, act: &dyn Fn(&mut Ledger, &mut Change)| {
+            act(
+                &mut ledger,
+                &mut Change { thread: ThreadId(thread), at: Timestamp(at), events: &mut events },
+            );
+        };
+        step(1, 10, &|ledger, change| ledger.allocate(None, MemoryKind::Device, 0x100, 5, change));
+        step(2, 30, &|ledger, change| ledger.allocate(None, MemoryKind::Device, 0x100, 7, change));
+        step(1, 40, &|ledger, change| {
+            assert_eq!(ledger.free(Space::Addresses, 0x100, Timestamp(20), change), None)
+        });
+        let live = events.iter().filter_map(|event| match event {
+            Event::Counter { bytes, .. } => Some(*bytes),
+            _ => None,
+        });
+        assert_eq!(live.collect::<Vec<_>>(), [5, 0, 7]);
+    }
+}

@@ -1,0 +1,196 @@
+//! Turns raw records into events. It runs on the writer's thread, and has no I/O with CUDA.
+//!
+//! Host records come in time order across threads. Activity records come late and unordered, but
+//! never before the call that caused them.
+#![forbid(unsafe_code)]
+
+mod calls;
+mod contexts;
+mod effects;
+mod gpu;
+mod idle;
+mod kernel_names;
+mod launches;
+mod memory;
+mod pools;
+mod ranges;
+mod streams;
+mod threads;
+
+use tracer_events::{ContextEnding, End, Event, Loss, Losses, Timestamp, Totals};
+use tracer_settings::{Part, Parts};
+
+use self::contexts::Contexts;
+use self::gpu::StreamClocks;
+use self::idle::Idle;
+use self::kernel_names::KernelNames;
+use self::launches::Launches;
+use self::memory::Ledger;
+use self::pools::Pools;
+use self::ranges::Ranges;
+use self::streams::Streams;
+use self::threads::Threads;
+use crate::cupti::{Activity, Apis, RawOp};
+use crate::host::{Record, Stamped};
+
+/// How far CUPTI's conversion of GPU time may put an operation before its call.
+const CLOCK_SKEW_NS: u64 = 1_000_000;
+
+pub struct Timeline {
+    apis: &'static Apis,
+    parts: Parts,
+    started: Timestamp,
+    recording: bool,
+    /// Written before the threads' events, which refer to them.
+    facts: Vec<Event>,
+    /// Written after the threads' events, so that an arrow's start comes first in the file.
+    late: Vec<Event>,
+    /// Empty between batches, and kept for its allocation.
+    operations: Vec<RawOp>,
+    threads: Threads,
+    contexts: Contexts,
+    streams: Streams,
+    ranges: Ranges,
+    launches: Launches,
+    kernel_names: KernelNames,
+    stream_clocks: StreamClocks,
+    ledger: Ledger,
+    pools: Pools,
+    idle: Idle,
+    watermark: Timestamp,
+    totals: Totals,
+    lost: Losses,
+    /// Not yet written.
+    newly_lost: Losses,
+}
+
+impl Timeline {
+    pub fn new(apis: &'static Apis, parts: Parts, started: Timestamp, recording: bool) -> Self {
+        let mut timeline = Self {
+            apis,
+            parts,
+            started,
+            recording: true,
+            facts: Vec::new(),
+            late: Vec::new(),
+            operations: Vec::new(),
+            threads: Threads::default(),
+            contexts: Contexts::default(),
+            streams: Streams::default(),
+            ranges: Ranges::default(),
+            launches: Launches::default(),
+            kernel_names: KernelNames::default(),
+            stream_clocks: StreamClocks::default(),
+            ledger: Ledger::default(),
+            pools: Pools::default(),
+            idle: Idle::default(),
+            watermark: started,
+            totals: Totals::default(),
+            lost: Losses::default(),
+            newly_lost: Losses::default(),
+        };
+        timeline.set_recording(recording, started);
+        timeline
+    }
+
+    pub fn count_lost(&mut self, host_records: u64, gpu_records: u64, now: Timestamp) {
+        self.newly_lost.add(Losses { host_records, gpu_records, ..Losses::default() });
+        if gpu_records > 0 {
+            self.idle.unknown(self.watermark, now);
+        }
+    }
+
+    pub fn host(&mut self, records: impl Iterator<Item = Stamped>) {
+        for Stamped { at, thread, record } in records {
+            let at = self.threads.get(thread).advance(at);
+            match record {
+                Record::Enter { api, depth, correlation, graph } => {
+                    self.enter(thread, at, api, depth, correlation, graph);
+                }
+                Record::Exit { depth, correlation, status, captured } => {
+                    self.exit(thread, at, depth, correlation, status, captured);
+                }
+                Record::Effect(effect) => self.effect(thread, at, *effect),
+                Record::Nvtx(nvtx) if self.parts.has(Part::Nvtx) => self.nvtx(thread, at, *nvtx),
+                Record::Nvtx(_) => {}
+            }
+        }
+    }
+
+    pub fn activities(&mut self, activities: impl Iterator<Item = Activity>, now: Timestamp) {
+        let mut operations = std::mem::take(&mut self.operations);
+        for activity in activities {
+            match activity {
+                Activity::Gpu(operation) => operations.push(operation),
+                Activity::Device(device) => self.facts.push(Event::Device(*device)),
+                Activity::Module(work) => self.facts.push(Event::Module(work)),
+                // CUPTI's own threads cost the program nothing.
+                Activity::Overhead(overhead) if !self.threads.knows(overhead.thread) => {}
+                Activity::Overhead(overhead) => self.overhead(overhead),
+                Activity::Pool { at, device, address, news } => {
+                    self.pools.add(at, device, address, news)
+                }
+            }
+        }
+        self.add_operations(&mut operations, now);
+        self.operations = operations;
+    }
+
+    /// CUPTI has delivered every record that it made before `delivered`.
+    pub fn advance(&mut self, delivered: Timestamp, now: Timestamp) {
+        // CUPTI makes a record at some point during its call, by when the work may have started.
+        let watermark = self.launches.earliest_unsettled(delivered).minus(CLOCK_SKEW_NS);
+        self.settle(delivered, watermark, now);
+    }
+
+    fn settle(&mut self, delivered: Timestamp, watermark: Timestamp, now: Timestamp) {
+        if let Some((count, since)) = self.launches.evict(delivered) {
+            self.newly_lost.missing_kernels += count;
+            self.idle.unknown(since, now);
+        }
+        if self.newly_lost.any() {
+            self.lost.add(self.newly_lost);
+            self.late
+                .push(Event::Loss(Loss { at: now, lost: std::mem::take(&mut self.newly_lost) }));
+        }
+        if watermark > self.watermark {
+            self.watermark = watermark;
+            self.pools.advance(watermark, &mut self.late);
+            let idle = self.idle.advance(watermark);
+            if self.parts.has(Part::Idle) {
+                self.late.extend(idle);
+            }
+            self.late.push(Event::Watermark(watermark.min(now)));
+        }
+    }
+
+    pub fn warn(&mut self, at: Timestamp, message: String) {
+        self.facts.push(Event::Warning { at, message });
+    }
+
+    /// Threads can be renamed at any time, and nothing tells us.
+    pub fn refresh_thread_names(&mut self, now: bool) {
+        self.threads.refresh_names(now, &mut self.facts);
+    }
+
+    /// Closes what the end of the program closes. Calls and ranges that are open stay so.
+    pub fn finish(&mut self, at: Timestamp, failure: Option<String>, writer_cpu_ns: u64) -> End {
+        if failure.is_none() {
+            for context in self.contexts.alive() {
+                self.end_context(context, at, None, ContextEnding::Exit);
+            }
+            self.settle(Timestamp(u64::MAX), Timestamp(u64::MAX), at);
+        }
+        self.lost.add(self.newly_lost);
+        End { at, totals: self.totals, lost: self.lost, failure, writer_cpu_ns }
+    }
+
+    /// Hands over the events so far, grouped as they compress best.
+    pub fn drain<E>(&mut self, mut write: impl FnMut(&Event) -> Result<(), E>) -> Result<(), E> {
+        let mut write_all =
+            |events: &mut Vec<Event>| events.drain(..).try_for_each(|event| write(&event));
+        write_all(&mut self.facts)?;
+        self.threads.drain(&mut write_all)?;
+        write_all(&mut self.late)
+    }
+}

@@ -1,0 +1,121 @@
+//! NVTX ranges, marks and names. A range that is open when recording starts is shown from then on.
+
+use rustc_hash::FxHashMap;
+use tracer_events::{Annotation, Event, Name, RangeId, ThreadId, Timestamp};
+
+use super::Timeline;
+use crate::host::{Annotated, Named, Nvtx, StreamRef};
+
+pub struct Pushed {
+    domain: Option<&'static Name>,
+    depth: u32,
+    /// Kept while the push is not written, because recording is paused.
+    hidden: Option<Annotation>,
+}
+
+#[derive(Default)]
+pub struct Ranges {
+    categories: FxHashMap<(Option<&'static Name>, u32), Name>,
+    hidden: FxHashMap<RangeId, Annotation>,
+}
+
+impl Timeline {
+    pub(super) fn nvtx(&mut self, thread: ThreadId, at: Timestamp, nvtx: Nvtx) {
+        match nvtx {
+            Nvtx::Push(note, depth) => {
+                let domain = note.domain;
+                self.pop_to(thread, at, domain, depth);
+                let mut hidden = Some(self.annotation(thread, at, note));
+                let state = self.threads.get(thread);
+                state.events.extend(hidden.take_if(|_| self.recording).map(Event::Push));
+                state.pushed.push(Pushed { domain, depth, hidden });
+            }
+            Nvtx::Pop(domain, depth) => self.pop_to(thread, at, domain, depth),
+            // These go with the facts, since a range can end on another thread.
+            Nvtx::Start(note, id) => match self.annotation(thread, at, note) {
+                note if self.recording => self.facts.push(Event::RangeStart(id, note)),
+                note => _ = self.ranges.hidden.insert(id, note),
+            },
+            Nvtx::End(id) => {
+                if self.ranges.hidden.remove(&id).is_none() {
+                    self.facts.push(Event::RangeEnd { id, thread, at });
+                }
+            }
+            Nvtx::Mark(note) if self.recording => {
+                let note = self.annotation(thread, at, note);
+                self.threads.get(thread).events.push(Event::Mark(note));
+            }
+            Nvtx::Mark(_) => {}
+            Nvtx::Name(named, name) => self.name(thread, named, name),
+        }
+    }
+
+    /// Ends the ranges at `depth` and deeper: more than one only if records were lost.
+    fn pop_to(
+        &mut self,
+        thread: ThreadId,
+        at: Timestamp,
+        domain: Option<&'static Name>,
+        depth: u32,
+    ) {
+        let state = self.threads.get(thread);
+        while let Some(index) = state.pushed.iter().rposition(|open| open.domain == domain) {
+            if state.pushed[index].depth < depth {
+                break;
+            }
+            if state.pushed.remove(index).hidden.is_none() {
+                state.events.push(Event::Pop { thread, at, domain: domain.cloned() });
+            }
+        }
+    }
+
+    pub(super) fn show_open_ranges(&mut self, at: Timestamp) {
+        for (_, thread) in self.threads.alive() {
+            let at = thread.advance(at);
+            let hidden = thread.pushed.iter_mut().filter_map(|open| open.hidden.take());
+            thread.events.extend(hidden.map(|note| Event::Push(Annotation { at, ..note })));
+        }
+        let hidden = self.ranges.hidden.drain();
+        self.facts
+            .extend(hidden.map(|(id, note)| Event::RangeStart(id, Annotation { at, ..note })));
+    }
+
+    fn annotation(&self, thread: ThreadId, at: Timestamp, note: Annotated) -> Annotation {
+        let Annotated { text, domain, category, payload } = note;
+        let named = || self.ranges.categories.get(&(domain, category)).cloned();
+        let category =
+            (category != 0).then(|| named().unwrap_or_else(|| category.to_string().into()));
+        Annotation {
+            thread,
+            at,
+            name: text.into_name(),
+            domain: domain.cloned(),
+            category,
+            payload,
+        }
+    }
+
+    fn name(&mut self, caller: ThreadId, named: Named, name: Name) {
+        match named {
+            Named::Thread(id) => {
+                // Programs often pass a cut `pthread_self`, and then mean the calling thread.
+                let is_ours = self.threads.knows(id)
+                    || std::fs::exists(format!("/proc/self/task/{id}")).unwrap_or(false);
+                let id = if is_ours { id } else { caller };
+                self.threads.get(id).rename(id, name, true, &mut self.facts);
+            }
+            Named::Context(handle) => {
+                let context = self.contexts.id(handle);
+                self.facts.extend(context.map(|context| Event::ContextName { context, name }));
+            }
+            Named::Stream(handle) => {
+                let stream =
+                    if handle.0 <= 1 { StreamRef::Default } else { StreamRef::Created(handle) };
+                if let Some((context, stream)) = self.resolve(caller, stream) {
+                    self.streams.name(context, stream, name);
+                }
+            }
+            Named::Category(domain, id) => _ = self.ranges.categories.insert((domain, id), name),
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! `TRACER_RECORD`: a level, then parts to add or leave out.
+
+use crate::spelling;
+
+/// Something that can be recorded or left out. Contexts and CUDA calls are always recorded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    /// Kernels, copies and memsets. They go together: CUPTI before 13.3 leaks in graphs otherwise.
+    Gpu,
+    GraphNodes,
+    Idle,
+    Memory,
+    Nvtx,
+    Overhead,
+    /// Calls that only ask, such as `cudaGetDevice` and `cudaEventQuery`.
+    Queries,
+    /// The driver calls that a runtime call makes.
+    Nested,
+}
+
+const NAMES: [(Part, &str); 8] = [
+    (Part::Gpu, "gpu"),
+    (Part::GraphNodes, "graph-nodes"),
+    (Part::Idle, "idle"),
+    (Part::Memory, "memory"),
+    (Part::Nvtx, "nvtx"),
+    (Part::Overhead, "overhead"),
+    (Part::Queries, "queries"),
+    (Part::Nested, "nested"),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Parts(u32);
+
+impl Parts {
+    const FULL: Self = Self((1 << NAMES.len()) - 1);
+    const DEFAULT: Self = Self::FULL.without(Part::Queries).without(Part::Nested);
+    const LIGHT: Self = Self::DEFAULT.without(Part::Gpu).without(Part::Overhead);
+    const LEVELS: [(&str, Self); 3] =
+        [("light", Self::LIGHT), ("default", Self::DEFAULT), ("full", Self::FULL)];
+
+    const fn with(self, part: Part) -> Self {
+        Self(self.0 | 1 << part as u32)
+    }
+
+    const fn without(self, part: Part) -> Self {
+        Self(self.0 & !(1 << part as u32))
+    }
+
+    pub fn has(self, part: Part) -> bool {
+        let needs_gpu = matches!(part, Part::GraphNodes | Part::Idle);
+        self == self.with(part) && (!needs_gpu || self.has(Part::Gpu))
+    }
+
+    pub fn names(self) -> impl Iterator<Item = &'static str> {
+        NAMES.into_iter().filter(move |(part, _)| self.has(*part)).map(|(_, name)| name)
+    }
+}
+
+impl Default for Parts {
+    fn default() -> Self {
+        Self::DEFAULT
+    }
+}
+
+fn part(name: &str) -> Result<Part, String> {
+    let found = NAMES.iter().find(|(_, known)| *known == name).map(|(part, _)| *part);
+    found.ok_or_else(|| spelling::unknown("part", name, &NAMES.map(|(_, name)| name)))
+}
+
+fn level(name: &str) -> Result<Parts, String> {
+    match Parts::LEVELS.iter().find(|(known, _)| *known == name) {
+        Some((_, parts)) => Ok(*parts),
+        None if part(name).is_ok() => Err(format!("{name:?} is a part; write +{name} or -{name}")),
+        None => Err(spelling::unknown("level", name, &Parts::LEVELS.map(|(name, _)| name))),
+    }
+}
+
+impl std::str::FromStr for Parts {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let spaced = text.replace('+', " +").replace(',', " ");
+        let mut parts = Self::DEFAULT;
+        for (position, word) in spaced.split_whitespace().enumerate() {
+            parts = if let Some(name) = word.strip_prefix('+') {
+                parts.with(part(name)?)
+            } else if let Some(name) = word.strip_prefix('-') {
+                parts.without(part(name)?)
+            } else if position == 0 {
+                level(word)?
+            } else {
+                level(word)?;
+                return Err(format!("the level {word:?} must come first, and only one may"));
+            };
+        }
+        Ok(parts)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names(text: &str) -> Result<String, String> {
+        Ok(text.parse::<Parts>()?.names().collect::<Vec<_>>().join(" "))
+    }
+
+    #[test]
+    fn levels_and_parts_combine() {
+        assert_eq!(names("default").unwrap(), "gpu graph-nodes idle memory nvtx overhead");
+        assert_eq!(names("light").unwrap(), "memory nvtx");
+        assert_eq!(names("light+gpu, -nvtx").unwrap(), "gpu graph-nodes idle memory");
+        assert_eq!(names("-graph-nodes,-idle").unwrap(), "gpu memory nvtx overhead");
+        assert_eq!(names("full,-gpu").unwrap(), "memory nvtx overhead queries nested");
+    }
+
+    #[test]
+    fn mistakes_come_with_the_remedy() {
+        assert_eq!(names("ful").unwrap_err(), r#"unknown level "ful"; did you mean "full"?"#);
+        assert_eq!(names("+nvxt").unwrap_err(), r#"unknown part "nvxt"; did you mean "nvtx"?"#);
+        assert!(names("+everything").unwrap_err().contains("use one of: gpu, graph-nodes"));
+        assert!(names("nvtx").unwrap_err().contains("write +nvtx or -nvtx"));
+        assert!(names("-nvtx,full").unwrap_err().contains("must come first"));
+    }
+}

@@ -1,0 +1,15 @@
+//! Suggestions for misspelt names.
+
+/// The known name that is at most two slips of the finger from `given`.
+pub fn nearest<'a>(given: &str, known: &[&'a str]) -> Option<&'a str> {
+    let given = given.to_lowercase();
+    let distance = |name: &str| strsim::damerau_levenshtein(&given, &name.to_lowercase());
+    known.iter().copied().min_by_key(|name| distance(name)).filter(|name| distance(name) <= 2)
+}
+
+pub fn unknown(what: &str, given: &str, known: &[&str]) -> String {
+    match nearest(given, known) {
+        Some(meant) => format!("unknown {what} {given:?}; did you mean {meant:?}?"),
+        None => format!("unknown {what} {given:?}; use one of: {}", known.join(", ")),
+    }
+}

@@ -1,0 +1,40 @@
+"""Trains a small transformer, with an NVTX range for each step.
+
+Usage: train.py [STEPS [LAYERS]]. Each step copies one batch to the GPU and one loss back.
+"""
+
+import sys
+import time
+
+import torch
+from torch import nn
+
+
+def main(steps: int = 3, layers: int = 1) -> None:
+    torch.manual_seed(0)
+    layer = nn.TransformerEncoderLayer(d_model=128, nhead=4, dim_feedforward=256, batch_first=True)
+    model = nn.TransformerEncoder(layer, layers).cuda()
+    optimizer = torch.optim.AdamW(model.parameters())
+    batch = torch.randn(8, 32, 128).pin_memory()
+    times = []
+    for step in range(steps):
+        began = time.perf_counter_ns()
+        with torch.cuda.nvtx.range(f"step {step}"):
+            with torch.cuda.nvtx.range("forward"):
+                loss = model(batch.cuda(non_blocking=True)).square().mean()
+            with torch.cuda.nvtx.range("backward"):
+                loss.backward()
+            with torch.cuda.nvtx.range("optimizer"):
+                optimizer.step()
+                optimizer.zero_grad()
+            loss.item()
+        times.append(time.perf_counter_ns() - began)
+    print(f"steps={steps}")
+    print(f"batch_bytes={batch.nbytes}")
+    segments = sorted((one["address"], one["total_size"]) for one in torch.cuda.memory_snapshot())
+    print("segments=" + ",".join(f"{address}|{size}" for address, size in segments))
+    print(f"median_step_ns={sorted(times)[steps // 2]}")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,16 @@
+//! What the end-to-end tests share. Each [`Scenario`] is a program with the assertions that its
+//! trace must meet; they run on a replay of its recording in CI, and on the program itself where
+//! there is a GPU.
+#![forbid(unsafe_code)]
+
+mod expect;
+mod kit;
+mod run;
+mod scenario;
+mod trace;
+
+pub use expect::{complete, consistent};
+pub use kit::{built, repository, tool};
+pub use run::{Facts, Run};
+pub use scenario::{SCENARIOS, Scenario, nsys_counts, nvcc};
+pub use trace::Trace;

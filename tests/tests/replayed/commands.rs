@@ -1,0 +1,46 @@
+//! `tracer demo`, `doctor` and `lib-path`, with any GPU hidden.
+
+use std::process::Command;
+
+use tracer_tests::{Run, built, complete};
+
+fn tracer(arguments: &[&str]) -> Command {
+    let mut command = Command::new(built("tracer"));
+    command.args(arguments).env("CUDA_VISIBLE_DEVICES", "");
+    command
+}
+
+#[test]
+fn the_demo_replays_and_says_so() {
+    let run = Run::new(&mut tracer(&["demo"]));
+    assert!(run.status.success() && run.stderr.contains("replays a recording"), "{}", run.stderr);
+    assert_eq!((run.files(), &*run.stdout), (vec!["demo.pftrace".into()], ""));
+    let trace = run.trace();
+    complete(&trace);
+    trace.expect("select count(*) from timeline where category = 'kernel'", 5);
+}
+
+#[test]
+fn the_doctor_names_each_failure() {
+    let run = Run::new(tracer(&["doctor", "--format", "json"]).env("TRACER_RECORD", "ful"));
+    let report: serde_json::Value = serde_json::from_str(&run.stdout).unwrap();
+    assert_eq!(
+        (run.status.code(), &report["schema"], &report["ok"]),
+        (Some(1), &1.into(), &false.into())
+    );
+    let check = |name| {
+        report["checks"].as_array().unwrap().iter().find(|check| check["name"] == name).unwrap()
+    };
+    let statuses = ["library", "settings", "output", "gpu", "trace"]
+        .map(|name| check(name)["status"].as_str().unwrap());
+    assert_eq!(statuses, ["ok", "failed", "ok", "failed", "skipped"]);
+    assert!(check("settings")["detail"].as_str().unwrap().contains("did you mean \"full\""));
+}
+
+#[test]
+fn lib_path_prints_only_the_path() {
+    assert_eq!(
+        Run::new(&mut tracer(&["lib-path"])).quiet().stdout,
+        format!("{}\n", built("libtracer.so").display())
+    );
+}

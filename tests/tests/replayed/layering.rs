@@ -1,0 +1,43 @@
+//! Each crate depends only on the ones that `docs/architecture.md` allows it.
+
+use std::process::Command;
+
+use tracer_tests::repository;
+
+const ALLOWED: [(&str, &[&str]); 8] = [
+    ("tracer-events", &[]),
+    ("tracer-settings", &[]),
+    ("cupti-sys", &[]),
+    ("tracer-kernels", &[]),
+    ("viewer-export", &["tracer-events"]),
+    ("tracer-injector", &["cupti-sys", "tracer-events", "tracer-settings", "viewer-export"]),
+    ("tracer", &["tracer-events", "tracer-settings", "viewer-export"]),
+    ("tracer-samples", &["tracer-kernels"]),
+];
+
+#[test]
+fn crates_keep_to_their_layer() {
+    let mut cargo = Command::new("cargo");
+    let output = cargo
+        .args(["metadata", "--no-deps", "--format-version", "1"])
+        .current_dir(repository(""))
+        .output()
+        .unwrap();
+    let metadata: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    for (name, allowed) in ALLOWED {
+        let package = metadata["packages"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|package| package["name"] == name)
+            .unwrap();
+        let ours = package["dependencies"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|dependency| dependency["path"].is_string());
+        for dependency in ours.map(|dependency| dependency["name"].as_str().unwrap()) {
+            assert!(allowed.contains(&dependency), "{name} depends on {dependency}");
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! `tracer demo`: a first trace, on any machine.
+
+use std::ffi::OsString;
+use std::process::{Command, ExitCode, Stdio};
+
+use anyhow::{Result, bail};
+
+use crate::installation;
+use crate::run::{self, Flags, Outcome};
+use crate::terminal::say;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The trace file
+    #[arg(short, long, value_name = "FILE", default_value = "demo.pftrace")]
+    output: OsString,
+}
+
+pub fn run(Options { output }: Options) -> Result<ExitCode> {
+    let mut program;
+    match installation::probe_gpu()? {
+        Ok((_, gpus)) => {
+            say(&format!("tracing a sample program on {gpus}"));
+            program = Command::new(installation::samples()?);
+            program.arg("demo");
+        }
+        Err(why) => {
+            say(&format!(
+                "{why}, so this replays a recording from a real H100 through libtracer.so"
+            ));
+            program = Command::new(installation::replay()?);
+            // The replay is its own CUPTI.
+            program.env_remove(tracer_settings::CUPTI);
+        }
+    }
+    program.stdout(Stdio::null());
+    match run::trace(program, &Flags::with_output(output))? {
+        Outcome::Ran(status, Ok(true)) if status.success() => Ok(ExitCode::SUCCESS),
+        _ => bail!("the demo failed; `tracer doctor` can say why"),
+    }
+}

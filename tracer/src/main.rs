@@ -1,0 +1,58 @@
+//! The `tracer` command. Reports go to stdout, and all else to stderr.
+#![forbid(unsafe_code)]
+
+mod child;
+mod demo;
+mod destination;
+mod doctor;
+mod installation;
+mod parts;
+mod run;
+mod terminal;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+const UNUSABLE: u8 = 2;
+
+/// Traces CUDA programs into a file that opens in ui.perfetto.dev
+#[derive(Parser)]
+#[command(
+    name = "tracer",
+    version,
+    after_help = "Examples:
+  tracer demo
+  tracer run -o train.pftrace -- python train.py
+  LD_PRELOAD=$(tracer lib-path) ./app"
+)]
+enum Command {
+    /// Trace a command and all its processes into one file
+    Run(run::Options),
+    /// Trace a sample program, or without a GPU, replay a recording of it
+    Demo(demo::Options),
+    /// Check that tracing works on this machine, and say how to fix what does not
+    Doctor(doctor::Options),
+    /// Print the path of libtracer.so, for LD_PRELOAD
+    LibPath,
+}
+
+fn dispatch(command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Run(options) => run::run(options),
+        Command::Demo(options) => demo::run(options),
+        Command::Doctor(options) => doctor::run(&options),
+        Command::LibPath => {
+            terminal::report(&installation::library()?.to_string_lossy())?;
+            Ok(ExitCode::SUCCESS)
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    dispatch(Command::parse()).unwrap_or_else(|error| {
+        terminal::say(&format!("{error:#}"));
+        ExitCode::from(UNUSABLE)
+    })
+}

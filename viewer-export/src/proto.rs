@@ -1,0 +1,212 @@
+//! The part of Perfetto's schema that we use, and our own [`Extension`] to it.
+//! `tests/format/schema.rs` checks the field numbers against the real schema.
+
+use prost::{Message, Oneof};
+
+/// The field of `Trace` that holds each packet.
+pub const PACKET_FIELD: u32 = 1;
+pub const INCREMENTAL_STATE_CLEARED: u32 = 1;
+/// Set in the sequence id of thread descriptors. On the main sequence, one would make Perfetto add
+/// that thread as an argument to every GPU slice after it.
+pub const THREADS_SEQUENCE: u32 = 1;
+pub const REALTIME_CLOCK: u32 = 1;
+/// The first clock id that a sequence may define for itself.
+pub const DELTA_CLOCK: u32 = 64;
+
+pub const SLICE_BEGIN: u32 = 1;
+pub const SLICE_END: u32 = 2;
+pub const INSTANT: u32 = 3;
+pub const COUNTER: u32 = 4;
+
+#[derive(Message)]
+pub struct TracePacket {
+    #[prost(message, optional, boxed, tag = "6")]
+    pub clock_snapshot: Option<Box<ClockSnapshot>>,
+    #[prost(uint64, optional, tag = "8")]
+    pub timestamp: Option<u64>,
+    #[prost(uint32, tag = "10")]
+    pub trusted_packet_sequence_id: u32,
+    #[prost(message, optional, tag = "11")]
+    pub track_event: Option<TrackEvent>,
+    #[prost(message, optional, boxed, tag = "12")]
+    pub interned_data: Option<Box<InternedData>>,
+    #[prost(uint32, tag = "13")]
+    pub sequence_flags: u32,
+    #[prost(bytes = "vec", optional, tag = "50")]
+    pub compressed_packets: Option<Vec<u8>>,
+    #[prost(uint32, optional, tag = "58")]
+    pub timestamp_clock_id: Option<u32>,
+    #[prost(message, optional, tag = "59")]
+    pub trace_packet_defaults: Option<TracePacketDefaults>,
+    #[prost(message, optional, boxed, tag = "60")]
+    pub track_descriptor: Option<Box<TrackDescriptor>>,
+    /// In the range that Perfetto leaves to others.
+    #[prost(message, optional, boxed, tag = "1777")]
+    pub tracer: Option<Box<Extension>>,
+}
+
+/// What Perfetto has no field for.
+#[derive(Message)]
+pub struct Extension {
+    /// In a segment's header.
+    #[prost(uint32, optional, tag = "1")]
+    pub format_version: Option<u32>,
+    /// In a segment's header.
+    #[prost(fixed64, tag = "2")]
+    pub process_key: u64,
+    /// An `Event`, as JSON.
+    #[prost(string, optional, tag = "3")]
+    pub fact: Option<String>,
+    /// Beside a track descriptor: the `Track` that it is, as JSON.
+    #[prost(string, optional, tag = "4")]
+    pub track: Option<String>,
+}
+
+#[derive(Message)]
+pub struct ClockSnapshot {
+    #[prost(message, repeated, tag = "1")]
+    pub clocks: Vec<Clock>,
+    #[prost(uint32, tag = "2")]
+    pub primary_trace_clock: u32,
+}
+
+#[derive(Message)]
+pub struct Clock {
+    #[prost(uint32, tag = "1")]
+    pub clock_id: u32,
+    #[prost(uint64, required, tag = "2")]
+    pub timestamp: u64,
+    #[prost(bool, tag = "3")]
+    pub is_incremental: bool,
+}
+
+#[derive(Message)]
+pub struct TracePacketDefaults {
+    #[prost(message, optional, tag = "11")]
+    pub track_event_defaults: Option<TrackEventDefaults>,
+    #[prost(uint32, tag = "58")]
+    pub timestamp_clock_id: u32,
+}
+
+#[derive(Message)]
+pub struct TrackEventDefaults {
+    #[prost(uint64, tag = "11")]
+    pub track_uuid: u64,
+}
+
+#[derive(Message)]
+pub struct TrackEvent {
+    /// Repeated in the schema; we write at most one.
+    #[prost(uint64, tag = "3")]
+    pub category_iid: u64,
+    #[prost(message, repeated, tag = "4")]
+    pub debug_annotations: Vec<DebugAnnotation>,
+    #[prost(uint32, tag = "9")]
+    pub r#type: u32,
+    #[prost(uint64, tag = "10")]
+    pub name_iid: u64,
+    #[prost(uint64, optional, tag = "11")]
+    pub track_uuid: Option<u64>,
+    #[prost(int64, optional, tag = "30")]
+    pub counter_value: Option<i64>,
+    #[prost(fixed64, repeated, packed = "false", tag = "47")]
+    pub flow_ids: Vec<u64>,
+}
+
+#[derive(Message)]
+pub struct DebugAnnotation {
+    #[prost(uint64, tag = "1")]
+    pub name_iid: u64,
+    #[prost(oneof = "AnnotationValue", tags = "2, 3, 4, 5, 7, 17")]
+    pub value: Option<AnnotationValue>,
+}
+
+#[derive(Clone, Copy, Oneof)]
+pub enum AnnotationValue {
+    #[prost(bool, tag = "2")]
+    Bool(bool),
+    #[prost(uint64, tag = "3")]
+    Uint(u64),
+    #[prost(int64, tag = "4")]
+    Int(i64),
+    #[prost(double, tag = "5")]
+    Double(f64),
+    #[prost(uint64, tag = "7")]
+    Pointer(u64),
+    #[prost(uint64, tag = "17")]
+    StringIid(u64),
+}
+
+#[derive(Message)]
+pub struct InternedData {
+    #[prost(message, repeated, tag = "1")]
+    pub event_categories: Vec<InternedString>,
+    #[prost(message, repeated, tag = "2")]
+    pub event_names: Vec<InternedString>,
+    #[prost(message, repeated, tag = "3")]
+    pub debug_annotation_names: Vec<InternedString>,
+    #[prost(message, repeated, tag = "29")]
+    pub debug_annotation_string_values: Vec<InternedString>,
+}
+
+#[derive(Message)]
+pub struct InternedString {
+    #[prost(uint64, tag = "1")]
+    pub iid: u64,
+    #[prost(string, required, tag = "2")]
+    pub text: String,
+}
+
+pub const EXPLICIT_CHILD_ORDER: u32 = 3;
+pub const NEVER_MERGE_SIBLINGS: u32 = 2;
+pub const UNIT_BYTES: u32 = 3;
+
+#[derive(Message)]
+pub struct TrackDescriptor {
+    #[prost(uint64, tag = "1")]
+    pub uuid: u64,
+    #[prost(string, optional, tag = "2")]
+    pub name: Option<String>,
+    #[prost(message, optional, tag = "3")]
+    pub process: Option<ProcessDescriptor>,
+    #[prost(message, optional, tag = "4")]
+    pub thread: Option<ThreadDescriptor>,
+    #[prost(uint64, optional, tag = "5")]
+    pub parent_uuid: Option<u64>,
+    #[prost(message, optional, tag = "8")]
+    pub counter: Option<CounterDescriptor>,
+    #[prost(uint32, tag = "11")]
+    pub child_ordering: u32,
+    #[prost(int32, tag = "12")]
+    pub sibling_order_rank: i32,
+    #[prost(uint32, tag = "15")]
+    pub sibling_merge_behavior: u32,
+}
+
+#[derive(Message)]
+pub struct ProcessDescriptor {
+    #[prost(uint32, required, tag = "1")]
+    pub pid: u32,
+    #[prost(string, repeated, tag = "2")]
+    pub cmdline: Vec<String>,
+    #[prost(string, tag = "6")]
+    pub process_name: String,
+    #[prost(string, repeated, tag = "8")]
+    pub process_labels: Vec<String>,
+}
+
+#[derive(Message)]
+pub struct ThreadDescriptor {
+    #[prost(uint32, required, tag = "1")]
+    pub pid: u32,
+    #[prost(uint32, required, tag = "2")]
+    pub tid: u32,
+    #[prost(string, optional, tag = "5")]
+    pub thread_name: Option<String>,
+}
+
+#[derive(Message)]
+pub struct CounterDescriptor {
+    #[prost(uint32, tag = "3")]
+    pub unit: u32,
+}

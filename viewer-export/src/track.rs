@@ -1,0 +1,36 @@
+//! The rows of the timeline.
+
+use serde::{Deserialize, Serialize};
+use tracer_events::{ContextId, Counter, DeviceId, Name, Place, ThreadId};
+
+/// Slices that overlap on one track swap their ends in Perfetto, so a row whose slices can overlap
+/// is several same-named tracks, its lanes, which Perfetto draws as one.
+pub type Lane = u32;
+
+/// What a track holds. Stored beside its descriptor, so rename nothing.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Track {
+    Process,
+    /// The run's facts, pauses and losses. Its name says whether the trace is complete.
+    Status,
+    Overhead(Lane),
+    Modules(Lane),
+    /// Calls, and the NVTX ranges and marks of the default domain.
+    Thread(ThreadId),
+    /// Ranges of different domains need not nest, so each has its own track.
+    Domain(ThreadId, Name),
+    CurrentContext(ThreadId),
+    /// NVTX start/end ranges, which belong to no thread.
+    Ranges(Lane),
+    Device(DeviceId),
+    Context(ContextId),
+    Idle(ContextId),
+    Allocations(Option<ContextId>),
+    Counter(Counter),
+    /// Perfetto cannot rename lanes, so a renamed stream continues on a new `edition`.
+    Stream {
+        place: Place,
+        edition: u32,
+        lane: Lane,
+    },
+}

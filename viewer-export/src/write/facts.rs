@@ -1,0 +1,162 @@
+//! The rare events: stored as JSON, and drawn only for people to see.
+
+use std::io::{self, Write};
+
+use chrono::{DateTime, SecondsFormat};
+use tracer_events::{Device, End, Event, Losses, ModuleWork, Process, Span, Timestamp, Untimed};
+
+use super::Writer;
+use super::slices::context_label;
+use super::value::{Value, args};
+use crate::proto::{Extension, INSTANT, SLICE_BEGIN, SLICE_END, TracePacket};
+use crate::track::Track;
+use crate::vocabulary::{Arg, Category, Word};
+
+fn loss_args(lost: Losses) -> [(Arg, Value<'static>); 4] {
+    args![
+        LostHostRecords = lost.host_records,
+        LostGpuRecords = lost.gpu_records,
+        MissingKernels = lost.missing_kernels,
+        Untimed = lost.untimed,
+    ]
+}
+
+impl<W: Write> Writer<W> {
+    pub(super) fn write_fact(&mut self, event: &Event) -> io::Result<()> {
+        for track in self.layout.learn(event) {
+            // One that an earlier segment described must be renamed too, so this cannot wait for
+            // the track's next use. Perfetto shows no track that stays empty.
+            self.declare(track);
+        }
+        self.draw_fact(event);
+        let fact = Extension { fact: Some(serde_json::to_string(event)?), ..Default::default() };
+        let packet = TracePacket { tracer: Some(Box::new(fact)), ..Default::default() };
+        if matches!(event, Event::Process(_) | Event::End(_)) {
+            return self.sequence.write_plain(packet);
+        }
+        self.sequence.push(packet);
+        Ok(())
+    }
+
+    fn draw_fact(&mut self, event: &Event) {
+        match event {
+            Event::Process(process) => self.process_began(process),
+            Event::Device(device) => self.device(device),
+            Event::Context(context) => {
+                let track = self.track(Track::Context(context.id));
+                self.sequence
+                    .title(Category::Context, &context_label(context.id))
+                    .args(&args![
+                        Context = context.id,
+                        Device = context.device,
+                        Kind = context.kind.word(),
+                        Thread = context.creator,
+                        CreateNs = context.creation.nanoseconds(),
+                    ])
+                    .emit(SLICE_BEGIN, track, context.creation.start);
+            }
+            Event::ContextEnd { context, at, thread, how } => {
+                let track = self.track(Track::Context(*context));
+                let args = args![Ending = how.word(), EndingThread = *thread];
+                self.sequence.args(&args).emit(SLICE_END, track, *at);
+            }
+            Event::Module(work) => self.module(work),
+            Event::Untimed(operation) => self.untimed(operation),
+            Event::Overhead(overhead) => {
+                let lane = self.overhead_lanes.place(overhead.span);
+                let track = self.track(Track::Overhead(lane));
+                self.sequence
+                    .title(Category::Tracer, &overhead.name)
+                    .args(&args![Thread = overhead.thread])
+                    .span(track, overhead.span);
+            }
+            Event::Loss(loss) => {
+                self.status(INSTANT, &loss.lost.to_string(), loss.at, &loss_args(loss.lost));
+            }
+            Event::Warning { at, message } => self.status(INSTANT, message, *at, &[]),
+            Event::Pause(at) if !self.paused => {
+                self.paused = true;
+                self.status(SLICE_BEGIN, "Not recording", *at, &[]);
+            }
+            Event::Resume(at) => self.end_pause(*at),
+            Event::End(end) => self.process_ended(end),
+            _ => {}
+        }
+    }
+
+    fn status(&mut self, kind: u32, name: &str, at: Timestamp, args: &[(Arg, Value)]) {
+        let track = self.track(Track::Status);
+        self.sequence.title(Category::Tracer, name).args(args).emit(kind, track, at);
+    }
+
+    fn process_began(&mut self, process: &Process) {
+        let started = DateTime::from_timestamp_nanos(process.started.0 as i64);
+        let started = started.to_rfc3339_opts(SecondsFormat::Millis, true);
+        let (command, recorded) = (process.command.join(" "), process.recorded.join(","));
+        let args = args![
+            Command = &command,
+            Host = &process.host,
+            Rank = process.rank,
+            Started = &started,
+            TracerVersion = &process.tracer_version,
+            DriverVersion = process.driver_version.as_ref(),
+            CudaVersion = process.cuda_version.as_ref(),
+            CuptiVersion = process.cupti_version,
+            Recorded = &recorded,
+        ];
+        self.status(SLICE_BEGIN, "Run", process.started, &args);
+    }
+
+    fn end_pause(&mut self, at: Timestamp) {
+        if std::mem::take(&mut self.paused) {
+            let track = self.track(Track::Status);
+            self.sequence.emit(SLICE_END, track, at);
+        }
+    }
+
+    fn process_ended(&mut self, end: &End) {
+        self.end_pause(end.at);
+        let track = self.track(Track::Status);
+        self.sequence
+            .args(&args![Complete = end.is_complete(), WriterCpuNs = end.writer_cpu_ns])
+            .args(&loss_args(end.lost))
+            .emit(SLICE_END, track, end.at);
+    }
+
+    fn device(&mut self, device: &Device) {
+        let (major, minor) = device.compute_capability;
+        let capability = format!("{major}.{minor}");
+        let args = args![
+            Device = device.id,
+            Uuid = &device.uuid,
+            ComputeCapability = &capability,
+            Multiprocessors = device.multiprocessors,
+            Bytes = device.memory_bytes,
+        ];
+        self.status(INSTANT, &device.name, self.layout.started(), &args);
+    }
+
+    fn module(&mut self, work: &ModuleWork) {
+        let lane = self.module_lanes.place(work.span);
+        let track = self.track(Track::Modules(lane));
+        self.sequence
+            .title(Category::Context, work.kind.word())
+            .args(&args![Thread = work.thread, Context = work.context, Bytes = work.bytes])
+            .span(track, work.span);
+    }
+
+    fn untimed(&mut self, operation: &Untimed) {
+        let Untimed { place, at, thread, ref work } = *operation;
+        let track = self.stream_track(place, Span::new(at, at));
+        self.sequence
+            .title(Category::Tracer, "Untimed operation")
+            .args(&args![
+                Operation = work.name(),
+                Device = place.device,
+                Context = place.context,
+                Stream = place.stream,
+                Thread = thread,
+            ])
+            .emit(INSTANT, track, at);
+    }
+}

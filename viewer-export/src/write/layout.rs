@@ -1,0 +1,187 @@
+//! Where each track sits in the timeline and what it is called.
+
+use rustc_hash::FxHashMap;
+use tracer_events::{
+    Context, ContextId, ContextKind, Counter, DeviceId, Event, Name, Place, Process, StreamId,
+    ThreadId, Timestamp,
+};
+
+use crate::proto::{self, TrackDescriptor};
+use crate::track::Track;
+use crate::vocabulary::Word;
+
+/// The facts that tracks are named after.
+#[derive(Default)]
+pub struct Layout {
+    process: Process,
+    verdict: Option<String>,
+    devices: FxHashMap<DeviceId, String>,
+    threads: FxHashMap<ThreadId, Name>,
+    contexts: FxHashMap<ContextId, Context>,
+    context_names: FxHashMap<ContextId, Name>,
+    streams: FxHashMap<(ContextId, StreamId), (Name, u32)>,
+}
+
+/// The order of a context's or a GPU's children.
+#[derive(Clone, Copy)]
+enum Rank {
+    First,
+    Numbered(u32),
+    Idle,
+    Allocations,
+    Counters,
+}
+
+impl Rank {
+    fn number(self) -> i32 {
+        match self {
+            Self::First => 0,
+            Self::Numbered(id) => (id % (1 << 30)) as i32 + 1,
+            Self::Idle => i32::MAX - 2,
+            Self::Allocations => i32::MAX - 1,
+            Self::Counters => i32::MAX,
+        }
+    }
+}
+
+impl Layout {
+    /// Takes note of `event`, and returns the tracks that it renames.
+    pub fn learn(&mut self, event: &Event) -> Vec<Track> {
+        match event {
+            Event::Process(process) => self.process = (**process).clone(),
+            Event::Context(context) => drop(self.contexts.insert(context.id, context.clone())),
+            Event::StreamName { context, stream, name } => {
+                let known = self.streams.entry((*context, *stream)).or_default();
+                if known.0 != *name {
+                    *known = (name.clone(), known.1 + 1);
+                }
+            }
+            Event::Device(device) => {
+                self.devices.insert(device.id, device.name.clone());
+                return vec![Track::Device(device.id)];
+            }
+            Event::Thread { id, name } => {
+                self.threads.insert(*id, name.clone());
+                let created = self.contexts.values().filter(|context| context.creator == *id);
+                let created = created.map(|context| Track::Context(context.id));
+                return created.chain([Track::Thread(*id)]).collect();
+            }
+            Event::ContextName { context, name } => {
+                self.context_names.insert(*context, name.clone());
+                return vec![Track::Context(*context)];
+            }
+            Event::End(end) => {
+                self.verdict = Some(end.verdict());
+                return vec![Track::Status];
+            }
+            _ => {}
+        }
+        Vec::new()
+    }
+
+    pub fn started(&self) -> Timestamp {
+        self.process.started
+    }
+
+    pub fn stream_edition(&self, place: Place) -> u32 {
+        self.streams.get(&(place.context, place.stream)).map_or(0, |(_, edition)| *edition)
+    }
+
+    /// A track's parent, and its descriptor but for the uuids.
+    pub fn describe(&self, track: &Track) -> (Option<Track>, TrackDescriptor) {
+        let mut descriptor = TrackDescriptor::default();
+        let (parent, rank, name) = match track {
+            Track::Process => {
+                descriptor.process = Some(self.process_descriptor());
+                return (None, descriptor);
+            }
+            Track::Thread(id) => {
+                let thread_name = self.threads.get(id).map(ToString::to_string);
+                let (pid, tid) = (self.process.pid, id.0);
+                descriptor.thread = Some(proto::ThreadDescriptor { pid, tid, thread_name });
+                return (Some(Track::Process), descriptor);
+            }
+            Track::Status => {
+                let verdict = self.verdict.as_deref().unwrap_or("cut short");
+                (Track::Process, Rank::First, format!("Trace {verdict}"))
+            }
+            Track::Overhead(_) => (Track::Process, Rank::First, "Tracer overhead".into()),
+            Track::Modules(_) => (Track::Process, Rank::First, "Modules".into()),
+            Track::Ranges(_) => (Track::Process, Rank::First, "NVTX ranges".into()),
+            Track::Domain(id, name) => (Track::Thread(*id), Rank::First, format!("NVTX {name}")),
+            Track::CurrentContext(id) => {
+                (Track::Thread(*id), Rank::First, "Current context".into())
+            }
+            Track::Device(id) => {
+                let name = titled(format!("GPU {id}"), self.devices.get(id));
+                (Track::Process, Rank::First, name)
+            }
+            Track::Context(id) => {
+                let device = self.contexts.get(id).map(|context| Track::Device(context.device));
+                (device.unwrap_or(Track::Process), Rank::Numbered(id.0), self.context_title(*id))
+            }
+            Track::Idle(id) => (Track::Context(*id), Rank::Idle, "Idle".into()),
+            Track::Allocations(id) => (owner(*id), Rank::Allocations, "Allocations".into()),
+            Track::Counter(counter) => {
+                descriptor.counter = Some(proto::CounterDescriptor { unit: proto::UNIT_BYTES });
+                counter_row(*counter)
+            }
+            Track::Stream { place: Place { context, stream, .. }, .. } => {
+                let name = self.streams.get(&(*context, *stream)).map(|(name, _)| name);
+                let name = titled(format!("Stream {stream}"), name);
+                (Track::Context(*context), Rank::Numbered(stream.0), name)
+            }
+        };
+        if matches!(track, Track::Status | Track::Device(_) | Track::Context(_)) {
+            // Only a track that is never merged can be renamed later.
+            descriptor.sibling_merge_behavior = proto::NEVER_MERGE_SIBLINGS;
+            descriptor.child_ordering = proto::EXPLICIT_CHILD_ORDER;
+        }
+        descriptor.name = Some(name);
+        descriptor.sibling_order_rank = rank.number();
+        (Some(parent), descriptor)
+    }
+
+    fn process_descriptor(&self) -> proto::ProcessDescriptor {
+        let Process { pid, name, command, host, rank, .. } = &self.process;
+        let rank = rank.map(|rank| format!("rank {rank}"));
+        proto::ProcessDescriptor {
+            pid: *pid,
+            cmdline: command.clone(),
+            process_name: name.clone(),
+            process_labels: rank.into_iter().chain([host.clone()]).collect(),
+        }
+    }
+
+    fn context_title(&self, id: ContextId) -> String {
+        let mut notes: Vec<_> = self.context_names.get(&id).iter().map(|n| n.to_string()).collect();
+        if let Some(Context { kind, creator, .. }) = self.contexts.get(&id) {
+            if matches!(kind, ContextKind::Primary | ContextKind::Green) {
+                notes.push(kind.word().to_owned());
+            }
+            let name = self.threads.get(creator).map_or("thread", |name| name);
+            notes.push(format!("by {name} {creator}"));
+        }
+        titled(format!("Context {id}"), (!notes.is_empty()).then(|| notes.join(", ")))
+    }
+}
+
+fn titled(title: String, note: Option<impl std::fmt::Display>) -> String {
+    note.map(|note| format!("{title} ({note})")).unwrap_or(title)
+}
+
+fn owner(context: Option<ContextId>) -> Track {
+    context.map_or(Track::Process, Track::Context)
+}
+
+fn counter_row(counter: Counter) -> (Track, Rank, String) {
+    let on_gpu = |device, name| (Track::Device(device), Rank::First, name);
+    match counter {
+        Counter::Live { context, kind } => {
+            (owner(context), Rank::Counters, format!("Live {} memory", kind.word()))
+        }
+        Counter::PoolSize { device, pool } => on_gpu(device, format!("Pool {pool} size")),
+        Counter::PoolUse { device, pool } => on_gpu(device, format!("Pool {pool} use")),
+        Counter::GraphMemory { device } => on_gpu(device, "Graph memory".into()),
+    }
+}

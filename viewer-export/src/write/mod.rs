@@ -1,0 +1,96 @@
+//! Events in, Perfetto packets out.
+
+mod chunks;
+mod facts;
+mod lanes;
+mod layout;
+mod sequence;
+mod slices;
+mod value;
+mod wire;
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, Write};
+
+use rustc_hash::FxHashMap;
+use tracer_events::{Event, Place, ProcessKey, RangeId};
+
+use self::lanes::Lanes;
+use self::layout::Layout;
+use self::sequence::Sequence;
+use crate::proto::{Extension, TracePacket};
+use crate::track::{Lane, Track};
+
+/// Writes the events of one process. The output is a valid trace after every call.
+///
+/// [`crate::Reader`] returns the same events in the same order, provided that each
+/// [`Event::RangeEnd`] follows its start. Nothing is flushed on drop.
+pub struct Writer<W> {
+    process: ProcessKey,
+    sequence: Sequence<W>,
+    layout: Layout,
+    /// The uuids of the tracks that this segment has described.
+    declared: FxHashMap<Track, u64>,
+    stream_lanes: FxHashMap<Place, Lanes>,
+    overhead_lanes: Lanes,
+    module_lanes: Lanes,
+    range_lanes: Lanes,
+    open_ranges: FxHashMap<RangeId, Lane>,
+    paused: bool,
+}
+
+impl<W: Write> Writer<W> {
+    pub fn new(output: W, process: ProcessKey) -> Self {
+        Self {
+            process,
+            sequence: Sequence::new(output, process),
+            layout: Layout::default(),
+            declared: FxHashMap::default(),
+            stream_lanes: FxHashMap::default(),
+            overhead_lanes: Lanes::default(),
+            module_lanes: Lanes::default(),
+            range_lanes: Lanes::default(),
+            open_ranges: FxHashMap::default(),
+            paused: false,
+        }
+    }
+
+    /// Events compress best when those of one thread or stream come together, in time order.
+    pub fn write(&mut self, event: &Event) -> io::Result<()> {
+        if self.sequence.ensure_segment()? {
+            self.declared.clear();
+        }
+        if !self.draw_slice(event) {
+            self.write_fact(event)?;
+        }
+        self.sequence.flush_if_full()
+    }
+
+    /// Hands everything so far to the output.
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.sequence.flush()
+    }
+
+    /// A track's uuid. Tracks are described on first use, so that none is empty.
+    fn track(&mut self, track: Track) -> u64 {
+        self.declared.get(&track).copied().unwrap_or_else(|| self.declare(track))
+    }
+
+    fn declare(&mut self, track: Track) -> u64 {
+        let (parent, mut descriptor) = self.layout.describe(&track);
+        let mut hasher = DefaultHasher::new();
+        (self.process, &track).hash(&mut hasher);
+        // Perfetto reads a uuid of 0 as none.
+        let uuid = hasher.finish().max(1);
+        descriptor.uuid = uuid;
+        descriptor.parent_uuid = parent.map(|parent| self.track(parent));
+        let role = Extension { track: serde_json::to_string(&track).ok(), ..Default::default() };
+        self.sequence.push(TracePacket {
+            track_descriptor: Some(Box::new(descriptor)),
+            tracer: Some(Box::new(role)),
+            ..Default::default()
+        });
+        self.declared.insert(track, uuid);
+        uuid
+    }
+}
