@@ -4,6 +4,7 @@ mod commands;
 mod faults;
 mod layering;
 mod library;
+mod manual;
 mod perfetto;
 mod run;
 mod scenarios;
