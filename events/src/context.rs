@@ -9,7 +9,8 @@ pub struct Context {
     pub id: ContextId,
     pub device: DeviceId,
     pub kind: ContextKind,
-    pub creator: ThreadId,
+    /// `None` if the creation was not seen.
+    pub creator: Option<ThreadId>,
     /// From the start of the creating call until the context existed.
     pub creation: Span,
 }

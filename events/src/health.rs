@@ -83,7 +83,7 @@ pub struct End {
     pub lost: Losses,
     /// Why tracing stopped before the program did.
     pub failure: Option<String>,
-    /// CPU time of the tracer's own thread.
+    /// CPU time of the tracer's own threads.
     pub writer_cpu_ns: u64,
 }
 

@@ -2,11 +2,12 @@
 //!
 //! The program's threads only append small records to their own queues (`host`), prompted by NVTX
 //! or by CUPTI (`cupti`). One background thread (`writer`) turns those and CUPTI's activity records
-//! into events (`timeline`) and writes them. Globals are never destroyed, because the program's
+//! into events (`timeline`) and has them compressed and written (`disk`). Globals are never destroyed, because the program's
 //! threads may still be calling CUDA while it exits.
 
 mod clock;
 mod cupti;
+mod disk;
 mod host;
 mod load;
 mod output;

@@ -31,6 +31,8 @@ impl Output {
             } else {
                 create_unused(&wanted)?
             };
+            // A clone's number is above 2, so a program with stdout closed cannot print into it.
+            let file = file.try_clone()?;
             io::Result::Ok(Self { identity: identity(&file)?, file: ManuallyDrop::new(file), path })
         };
         let output = open().map_err(|error| {

@@ -70,9 +70,10 @@ fn start(began: Timestamp, wanted: Option<bool>) -> Result<(), String> {
 }
 
 pub fn set_recording(recording: bool) -> bool {
-    // A library that was opened after `cuInit` is never called by the driver.
-    if recording && !has_attached() && Driver::find().is_initialised() {
-        attach();
+    // The driver looks for us only in `cuInit`, and what it made since is unknown.
+    if !has_attached() && Driver::find().is_initialised() {
+        status::fail("CUDA started before libtracer.so was loaded; link or preload it");
+        return false;
     }
     let mut wanted = lock(&WANTED);
     *wanted = Some(recording);
@@ -93,7 +94,13 @@ pub fn flush() -> bool {
 }
 
 extern "C" fn exiting() {
-    status::catch(|| session().map(|session| session.writer.ask(Request::LastGpuFlush)));
+    status::catch(|| {
+        let session = session()?;
+        session.writer.ask(Request::LastGpuFlush);
+        // Also if the writer is stalled: it must not wake up inside CUPTI's teardown.
+        session.client.close();
+        Some(())
+    });
 }
 
 pub fn finish() {

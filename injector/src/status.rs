@@ -39,7 +39,7 @@ pub fn say(message: &str) {
 /// Stops tracing. Only the first failure is reported.
 pub fn fail(message: &str) {
     if FAILURE.set(message.to_owned()).is_ok() {
-        say(&format!("{message}. Tracing is off; the program runs on."));
+        say(&format!("{message} (tracing is off; the program runs on)"));
     }
     turn_off();
 }

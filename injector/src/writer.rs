@@ -11,6 +11,7 @@ use viewer_export::Writer;
 
 use crate::clock::{self, StepDetector};
 use crate::cupti::Client;
+use crate::disk::Disk;
 use crate::host::{self, Collector, Effect};
 use crate::output::Output;
 use crate::status;
@@ -49,29 +50,26 @@ impl WriterThread {
         recording: bool,
     ) -> Result<Self, String> {
         let (requests, inbox) = mpsc::channel();
+        let (disk, write_file) = Disk::new(output);
         let run = move || {
             host::ignore_this_thread();
-            let path = output.path.clone();
             let mut work = Work {
                 client,
                 timeline: Timeline::new(&client.apis, client.parts, process.started, recording),
-                writer: Writer::new(output, key),
+                writer: Writer::with_sink(disk.clone(), key),
+                disk,
                 collector: Collector::default(),
                 steps: StepDetector::default(),
-                cupti_is_gone: false,
                 busy: false,
             };
             if let Some(Err(error)) = status::catch(|| work.run(process, &inbox)) {
-                status::fail(&format!("cannot write {path:?}: {error}; the trace ends here"));
+                status::fail(&error.to_string());
             }
             status::turn_off();
-            if !work.cupti_is_gone {
-                client.disconnect();
-            }
+            client.disconnect();
         };
-        let thread = std::thread::Builder::new().name("tracer".into()).stack_size(STACK_BYTES);
-        without_signals(|| thread.spawn(run))
-            .map_err(|error| format!("cannot start a thread: {error}; raise `ulimit -u`"))?;
+        spawn("tracer-disk", write_file)?;
+        spawn("tracer", run)?;
         Ok(Self { requests, given_up: AtomicBool::new(false) })
     }
 
@@ -92,26 +90,28 @@ impl WriterThread {
     }
 }
 
-/// A thread inherits the mask, and ours must never take a signal that is meant for the program.
-fn without_signals<T>(body: impl FnOnce() -> T) -> T {
+/// A thread inherits the signal mask, and ours must never take a signal meant for the program.
+fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<(), String> {
+    let thread = std::thread::Builder::new().name(name.into()).stack_size(STACK_BYTES);
     // SAFETY: zero is a valid `sigset_t`, and both sets outlive the calls.
-    unsafe {
+    let spawned = unsafe {
         let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
         libc::sigfillset(&mut all);
         libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        let result = body();
+        let spawned = thread.spawn(body);
         libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
-        result
-    }
+        spawned
+    };
+    spawned.map(drop).map_err(|error| format!("cannot start a thread: {error}; raise `ulimit -u`"))
 }
 
 struct Work {
     client: &'static Client,
     timeline: Timeline,
-    writer: Writer<Output>,
+    writer: Writer<Disk>,
+    disk: Disk,
     collector: Collector,
     steps: StepDetector,
-    cupti_is_gone: bool,
     /// Records come so fast that waiting [`FLUSH_EVERY`] would pile up tens of megabytes.
     busy: bool,
 }
@@ -128,8 +128,7 @@ impl Work {
             last_round = Instant::now();
             if request == Some(Request::Finish) || !status::is_on() {
                 self.finish(driver.as_deref())?;
-                reply.map(|reply| reply.send(()));
-                return Ok(());
+                return self.answer(reply);
             }
             if request.is_some() || self.busy || last_flush.elapsed() >= FLUSH_EVERY {
                 last_flush = Instant::now();
@@ -137,8 +136,16 @@ impl Work {
             } else {
                 self.collect(false)?;
             }
-            reply.map(|reply| reply.send(()));
+            self.answer(reply)?;
         }
+    }
+
+    fn answer(&self, reply: Option<Sender<()>>) -> io::Result<()> {
+        if let Some(reply) = reply {
+            self.disk.sync()?;
+            let _ = reply.send(());
+        }
+        Ok(())
     }
 
     /// Returns when the oldest buffer that CUPTI still holds was handed to it.
@@ -163,10 +170,12 @@ impl Work {
 
     fn flush(&mut self, last: bool) -> io::Result<()> {
         let began = clock::now();
-        let gpu_is_followed = !self.cupti_is_gone;
+        let gpu_is_followed = !self.client.is_closed();
         if gpu_is_followed {
             self.client.flush(last);
-            self.cupti_is_gone = last;
+            if last {
+                self.client.close();
+            }
         }
         let outstanding = self.collect(false)?;
         if gpu_is_followed {
@@ -187,17 +196,17 @@ impl Work {
         self.collect(true)?;
         self.timeline.refresh_thread_names(true);
         let failure = status::failure().map(String::from);
-        let end = self.timeline.finish(clock::now(), failure, clock::thread_cpu_ns());
-        let nothing_came = end.totals.kernels == 0 && end.lost.untimed == 0;
-        if nothing_came && end.lost.missing_kernels > 0 && end.failure.is_none() {
+        let cpu_ns = self.disk.sync()? + clock::thread_cpu_ns();
+        let end = self.timeline.finish(clock::now(), failure, cpu_ns);
+        if self.timeline.cupti_was_silent() && end.failure.is_none() {
             let cupti = &self.client.cupti;
             status::say(&format!(
-                "{:?} (version {}, driver {}) reported none of {} kernels; it may be older than \
+                "{:?} (version {}, driver {}) reported no GPU work ({}); it may be older than \
                  the GPU, or in use by another profiler; {REMEDY}",
                 cupti.path,
                 cupti.version,
                 driver.unwrap_or("unknown"),
-                end.lost.missing_kernels,
+                end.lost,
             ));
         }
         self.write()?;

@@ -118,7 +118,7 @@ pub(crate) fn chosen(path: &Path) -> Result<PathBuf, String> {
     let inside = LIBRARIES.iter().map(|(_, name)| path.join(name));
     let file = std::iter::once(path.to_owned()).chain(inside).find(|file| file.is_file());
     file.and_then(|file| std::path::absolute(file).ok()).ok_or_else(|| {
-        format!("there is no libcupti at {path:?}; correct it, or unset it to search")
+        format!("there is no libcupti at {path:?}; correct it, or leave it out to search")
     })
 }
 

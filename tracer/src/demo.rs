@@ -34,7 +34,7 @@ pub fn run(Options { output }: Options) -> Result<ExitCode> {
         }
     }
     program.stdout(Stdio::null());
-    match run::trace(program, &Flags::with_output(output))? {
+    match run::trace(program, &Flags::for_sample(output))? {
         Outcome::Ran(status, Ok(true)) if status.success() => Ok(ExitCode::SUCCESS),
         _ => bail!("the demo failed; `tracer doctor` can say why"),
     }

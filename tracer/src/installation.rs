@@ -1,6 +1,6 @@
 //! The files that come with the command. They sit in its folder.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -18,6 +18,11 @@ fn beside_us(name: &str) -> Result<PathBuf> {
 
 pub fn library() -> Result<PathBuf> {
     beside_us("libtracer.so")
+}
+
+/// `LD_PRELOAD` splits at spaces and colons, and has no way to escape them.
+pub fn can_preload(library: &Path) -> bool {
+    !library.to_string_lossy().contains([' ', ':'])
 }
 
 pub fn samples() -> Result<PathBuf> {

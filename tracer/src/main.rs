@@ -44,7 +44,13 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Demo(options) => demo::run(options),
         Command::Doctor(options) => doctor::run(&options),
         Command::LibPath => {
-            terminal::report(&installation::library()?.to_string_lossy())?;
+            let library = installation::library()?;
+            if !installation::can_preload(&library) {
+                terminal::say(
+                    "LD_PRELOAD cannot hold a path with a space or colon; use `tracer run`",
+                );
+            }
+            terminal::report(&library.to_string_lossy())?;
             Ok(ExitCode::SUCCESS)
         }
     }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use tracer_events::{End, Process};
+use tracer_settings::OUTPUT;
 use viewer_export::{Outline, ReadError};
 
 use crate::destination::Destination;
@@ -26,7 +27,23 @@ pub struct Joined {
     pub processes: Vec<(Process, Option<End>)>,
 }
 
-fn is_running((process, end): &(Process, Option<End>), host: &str) -> bool {
+/// Processes whose environment sends their trace into `folder`, started CUDA or not.
+fn heirs(folder: &str) -> Vec<String> {
+    let wanted = format!("{OUTPUT}={folder}");
+    let is_heir = |process: &PathBuf| {
+        let environment = fs::read(process.join("environ")).unwrap_or_default();
+        environment.split(|&byte| byte == 0).any(|entry| entry == wanted.as_bytes())
+    };
+    let processes = fs::read_dir("/proc").into_iter().flatten().flatten().map(|entry| entry.path());
+    let describe = |process: PathBuf| {
+        let name = fs::read_to_string(process.join("comm")).unwrap_or_default();
+        format!("{} ({})", name.trim(), process.file_name().unwrap_or_default().display())
+    };
+    processes.filter(is_heir).map(describe).collect()
+}
+
+/// For a process that overwrote its environment, as those that set their title do.
+fn is_writing((process, end): &(Process, Option<End>), host: &str) -> bool {
     let stat = || fs::read_to_string(format!("/proc/{}/stat", process.pid));
     let is_alive =
         |stat: String| stat.rsplit_once(") ").is_some_and(|(_, rest)| !rest.starts_with('Z'));
@@ -37,6 +54,7 @@ impl Parts {
     /// Makes a new folder beside `output`, so that a part can be renamed into place.
     pub fn create(output: &Path) -> io::Result<Self> {
         let mut folder = std::path::absolute(output)?.into_os_string();
+        folder.to_str().ok_or_else(|| io::Error::other("the path is not UTF-8"))?;
         folder.push(".parts");
         for number in 1.. {
             match fs::create_dir(&folder) {
@@ -48,6 +66,11 @@ impl Parts {
             }
         }
         Err(io::ErrorKind::AlreadyExists.into())
+    }
+
+    /// The value of `TRACER_OUTPUT` that sends each process's trace here.
+    pub fn pattern(&self) -> String {
+        self.folder.to_string_lossy().replace('%', "%%") + "/"
     }
 
     /// The parts by rank and start, and what is wrong with the other files.
@@ -74,24 +97,19 @@ impl Parts {
 
     /// `None` if no process wrote a trace. The folder stays if it holds anything that the file lacks.
     pub fn join(&self, destination: &Destination, host: &str) -> Result<Option<Joined>> {
-        let (mut parts, mut problems) = self.outlines()?;
-        let running = |parts: &[Part]| -> Vec<Process> {
-            let processes = parts.iter().flat_map(|(_, outline)| &outline.processes);
-            processes
-                .filter(|process| is_running(process, host))
-                .map(|(process, _)| process.clone())
-                .collect()
-        };
-        let (began, stragglers) = (Instant::now(), running(&parts));
-        if !stragglers.is_empty() {
-            while !running(&parts).is_empty() && began.elapsed() < GRACE {
-                std::thread::sleep(Duration::from_millis(20));
-            }
-            (parts, problems) = self.outlines()?;
+        let began = Instant::now();
+        let mut running = heirs(&self.pattern());
+        while !running.is_empty() && began.elapsed() < GRACE {
+            std::thread::sleep(Duration::from_millis(20));
+            running = heirs(&self.pattern());
         }
-        for Process { name, pid, .. } in running(&parts) {
+        let (parts, mut problems) = self.outlines()?;
+        let processes = parts.iter().flat_map(|(_, outline)| &outline.processes);
+        let writing = processes.filter(|process| is_writing(process, host));
+        running.extend(writing.map(|(Process { name, pid, .. }, _)| format!("{name} ({pid})")));
+        if let Some(first) = running.first() {
             problems.push(format!(
-                "{name} ({pid}) is still running, and writes on into {:?}",
+                "{first} is still running; what it traces from now on stays in {:?}",
                 self.folder
             ));
         }

@@ -5,9 +5,9 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, anyhow, bail};
 use tracer_events::{End, Process, Totals};
-use tracer_settings::{CUPTI, Identity, OUTPUT, OutputPattern, RECORD, START, Settings};
+use tracer_settings::{CUPTI, Identity, OUTPUT, OutputPattern, RECORD, START, Settings, Start};
 
 use crate::destination::Destination;
 use crate::parts::{Joined, Parts};
@@ -53,8 +53,9 @@ pub struct Flags {
 }
 
 impl Flags {
-    pub fn with_output(output: OsString) -> Self {
-        Self { output: Some(output), ..Self::default() }
+    /// Records from the start, since the samples never call `tracer_start`.
+    pub fn for_sample(output: OsString) -> Self {
+        Self { output: Some(output), start: Some("now".into()), ..Self::default() }
     }
 
     fn variables(&self) -> impl Iterator<Item = (OsString, OsString)> {
@@ -70,7 +71,16 @@ impl Flags {
     fn settings(&self) -> Result<Settings> {
         let variables: std::collections::BTreeMap<_, _> =
             std::env::vars_os().chain(self.variables()).collect();
-        Ok(Settings::from_variables(variables)?)
+        Settings::from_variables(variables).map_err(|error| {
+            match self.variables().any(|(name, _)| name == *error.variable) {
+                true => anyhow!(
+                    "--{}: {}",
+                    error.variable["TRACER_".len()..].to_lowercase(),
+                    error.problem
+                ),
+                false => error.into(),
+            }
+        })
     }
 }
 
@@ -83,8 +93,7 @@ pub fn rival(library: &Path) -> Option<PathBuf> {
 /// Makes `command` and its descendants load `library`, after what the user preloads already.
 pub fn inject(command: &mut Command, library: &Path) {
     command.env(INJECTION, library);
-    // `LD_PRELOAD` splits at these. The driver then loads the library, and NVTX does by its own.
-    if library.to_string_lossy().contains([' ', ':']) {
+    if !installation::can_preload(library) {
         command.env("NVTX_INJECTION64_PATH", library);
         return;
     }
@@ -121,18 +130,13 @@ pub fn trace(mut program: Command, flags: &Flags) -> Result<Outcome> {
     let destination =
         Destination::new(OutputPattern::resolve(settings.output.as_ref(), &who), &who)?;
     let parts = Parts::create(&destination.path).map_err(|error| {
-        anyhow::anyhow!(
-            "cannot write {:?}: {error}; choose a writable folder with -o",
-            destination.path
-        )
+        anyhow!("cannot write {:?}: {error}; choose a writable folder with -o", destination.path)
     })?;
-    let folder = parts.folder.to_str().map(|folder| folder.replace('%', "%%") + "/");
-    let folder = folder.context("the output folder's path is not UTF-8; choose another with -o");
 
     // The program may change folder before it starts CUDA, so it gets the absolute path.
     let cupti = settings.cupti.filter(|_| program.get_envs().all(|(name, _)| name != CUPTI));
     program.envs(flags.variables()).envs(cupti.map(|absolute| (CUPTI, absolute)));
-    program.env(OUTPUT, folder.inspect_err(|_| _ = std::fs::remove_dir(&parts.folder))?);
+    program.env(OUTPUT, parts.pattern());
     inject(&mut program, &library);
     let status = match child::run(&mut program) {
         Ok(status) => status,
@@ -146,10 +150,8 @@ pub fn trace(mut program: Command, flags: &Flags) -> Result<Outcome> {
 
     let joined = parts.join(&destination, &who.host);
     match &joined {
-        Ok(Some(joined)) => announce(joined),
-        Ok(None) => {
-            say("no trace was written: no process used CUDA, or tracing failed as said above")
-        }
+        Ok(Some(joined)) => announce(joined, settings.start),
+        Ok(None) => announce_nothing(&destination),
         Err(error) => {
             say(&format!("cannot join the traces: {error:#}; each is in {:?}", parts.folder))
         }
@@ -157,7 +159,16 @@ pub fn trace(mut program: Command, flags: &Flags) -> Result<Outcome> {
     Ok(Outcome::Ran(status, joined.map(|joined| joined.is_some()).map_err(drop)))
 }
 
-fn announce(Joined { path, processes }: &Joined) {
+fn announce_nothing(Destination { path, .. }: &Destination) {
+    let stale = if path.exists() {
+        format!("; {} is from an earlier run", path.display())
+    } else {
+        String::new()
+    };
+    say(&format!("no trace was written: no process used CUDA and could be traced into it{stale}"));
+}
+
+fn announce(Joined { path, processes }: &Joined, start: Start) {
     let size =
         humansize::format_size(path.metadata().map_or(0, |file| file.len()), humansize::DECIMAL);
     let mut contents = vec![size];
@@ -172,6 +183,8 @@ fn announce(Joined { path, processes }: &Joined) {
             contents.push(counted(total(|totals| totals.kernels), "kernel", "kernels"));
             contents.push(counted(total(|totals| totals.memcpys), "copy", "copies"));
             contents.push(counted(total(|totals| totals.memsets), "memset", "memsets"));
+            let graphs = total(|totals| totals.graphs);
+            contents.extend((graphs > 0).then(|| counted(graphs, "whole graph", "whole graphs")));
         }
     }
     say(&format!("wrote {} ({})", path.display(), contents.join(", ")));
@@ -184,6 +197,9 @@ fn announce(Joined { path, processes }: &Joined) {
     }
     if incomplete.len() > MOST_NAMED {
         say(&format!("so are those of {} more", incomplete.len() - MOST_NAMED));
+    }
+    if start == Start::Api {
+        say(&format!("with {START}=api, only what ran after tracer_start was recorded"));
     }
     say("open it at https://ui.perfetto.dev");
 }

@@ -36,7 +36,7 @@ mod write;
 
 #[cfg(feature = "read")]
 pub use read::{Outline, ReadError, Reader};
-pub use write::Writer;
+pub use write::{Deflate, Piece, Sink, Writer};
 
 /// Raised when an older reader would misread a newer file.
 pub const FORMAT_VERSION: u32 = 1;

@@ -110,7 +110,8 @@ impl Api {
         let base = base_name(full_name);
         let launch = launch(base);
         let internal = full_name.starts_with('_') && launch.is_none();
-        let chatty = internal || CHATTY.iter().any(|word| base.contains(word));
+        let chatty =
+            internal || (launch.is_none() && CHATTY.iter().any(|word| base.contains(word)));
         if !base.starts_with("cu") || (chatty && !parts.has(Part::Queries)) {
             return None;
         }
@@ -184,6 +185,7 @@ mod tests {
             ("cuGraphLaunch_ptsz", "cuGraphLaunch", Some(Launch::Graph)),
             ("cuMemcpy3DBatchAsync_v2_ptsz", "cuMemcpy3DBatchAsync", Some(Launch::Other)),
             ("cuMemsetD8_v2_ptds", "cuMemsetD8", Some(Launch::Other)),
+            ("cuMemcpyWithAttributesAsync", "cuMemcpyWithAttributesAsync", Some(Launch::Other)),
             ("cuGraphAddMemcpyNode", "cuGraphAddMemcpyNode", None),
             ("cudaLaunchHostFunc_v10000", "cudaLaunchHostFunc", None),
         ] {

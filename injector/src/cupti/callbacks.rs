@@ -4,13 +4,13 @@ use std::ffi::{CStr, c_void};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use cupti_sys::*;
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 use tracer_events::{ContextEnding, ContextKind, Timestamp};
 
 use super::apis::{Api, ContextCall, Launch};
 use super::client::Client;
 use super::params::{Params, Returned};
-use crate::host::{ApiId, Effect, Handle, Record, ThreadState, with_thread};
+use crate::host::{ApiId, Effect, Exit, Handle, Record, ThreadState, with_thread};
 use crate::{clock, status};
 
 /// Counts module unloads, after which a function's handle may stand for another.
@@ -28,7 +28,10 @@ pub struct CallState {
     entered: Timestamp,
     context_call: Option<(ContextCall, Timestamp)>,
     nodes_created: u32,
-    launched_functions: FxHashSet<Handle>,
+    /// The local memory of each function that this thread has launched.
+    launched_functions: FxHashMap<Handle, Option<u32>>,
+    /// That of the one that the outermost call launched.
+    local_bytes: Option<u32>,
     unloads_seen: u32,
 }
 
@@ -66,7 +69,7 @@ unsafe fn enter(thread: &mut ThreadState, id: ApiId, api: &Api, data: &CUpti_Cal
     let depth = calls.depth;
     calls.depth = depth.saturating_add(1);
     if depth == 0 {
-        calls.nodes_created = 0;
+        (calls.nodes_created, calls.local_bytes) = (0, None);
     }
     // GPU work needs a call for its arrow, even when a call that launches nothing made it.
     let first_launch = api.launch.is_some() && calls.launching == 0;
@@ -117,7 +120,7 @@ unsafe fn exit(thread: &mut ThreadState, client: &Client, api: &Api, data: &CUpt
     let effect = unsafe {
         match api.params {
             Some(Params::Launch(function)) if status == 0 && !data.functionParams.is_null() => {
-                first_launch_of(function(data.functionParams), calls, client, data)
+                launched(function(data.functionParams), calls, client, data)
             }
             Some(Params::Memory(read)) if !captured => read(&call()),
             Some(Params::State(read)) if status == 0 => read(&call()),
@@ -128,15 +131,18 @@ unsafe fn exit(thread: &mut ThreadState, client: &Client, api: &Api, data: &CUpt
         thread.note(effect);
     }
     if shown {
-        let correlation = data.correlationId;
-        thread.record(clock::now(), Record::Exit { depth, correlation, status, captured });
+        let (correlation, local_bytes) = (data.correlationId, thread.calls.local_bytes);
+        thread.record(
+            clock::now(),
+            Record::Exit(Exit { depth, correlation, status, captured, local_bytes }),
+        );
     }
 }
 
 /// # Safety
 /// `data` must be that of a launch of `function` that succeeded.
 #[inline]
-unsafe fn first_launch_of(
+unsafe fn launched(
     function: CUfunction,
     calls: &mut CallState,
     client: &Client,
@@ -146,15 +152,20 @@ unsafe fn first_launch_of(
     if std::mem::replace(&mut calls.unloads_seen, unloads) != unloads {
         calls.launched_functions.clear();
     }
-    if !calls.launched_functions.insert(function.into()) || data.symbolName.is_null() {
+    if let Some(&known) = calls.launched_functions.get(&function.into()) {
+        calls.local_bytes = known;
         return None;
     }
-    // SAFETY: the function and its context are alive, and CUPTI gave the function's name.
+    // SAFETY: the function and its context are alive, and CUPTI gave null or the function's name.
     unsafe {
-        let local_bytes =
-            client.driver.local_bytes(function, client.cupti.context_ids(data.context)?.1)?;
-        let mangled = CStr::from_ptr(data.symbolName).to_string_lossy().into();
-        Some(Effect::Function { mangled, local_bytes })
+        let device = client.cupti.context_ids(data.context).map(|(_, device)| device);
+        calls.local_bytes = device.and_then(|device| client.driver.local_bytes(function, device));
+        calls.launched_functions.insert(function.into(), calls.local_bytes);
+        let mangled = (!data.symbolName.is_null()).then(|| CStr::from_ptr(data.symbolName))?;
+        Some(Effect::Function {
+            mangled: mangled.to_string_lossy().into(),
+            local_bytes: calls.local_bytes?,
+        })
     }
 }
 

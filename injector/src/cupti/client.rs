@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::path::Path;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
 
 use cupti_sys::*;
 use tracer_settings::{Part, Parts};
@@ -29,6 +29,8 @@ pub struct Client {
     pub parts: Parts,
     buffers: Buffers,
     subscriber: AtomicPtr<CUpti_Subscriber_st>,
+    /// CUPTI is not called any more: it is disconnected, or its exit handlers may have run.
+    closed: AtomicBool,
 }
 
 /// CUPTI's buffer callbacks take no argument of ours.
@@ -40,9 +42,9 @@ impl Client {
         let driver = Driver::find();
         let cupti = Cupti::load(chosen, driver.cuda_version().map(|(major, _)| major))?;
         let apis = Apis::new(|domain, id| cupti.callback_name(domain, id), parts);
-        let (buffers, subscriber) = Default::default();
+        let (buffers, subscriber, closed) = Default::default();
         let client =
-            CLIENT.get_or_init(|| Self { cupti, driver, apis, parts, buffers, subscriber });
+            CLIENT.get_or_init(|| Self { cupti, driver, apis, parts, buffers, subscriber, closed });
 
         let (mut subscriber, us) = (std::ptr::null_mut(), std::ptr::from_ref(client).cast_mut());
         // SAFETY: the callback and its argument live as long as the process.
@@ -121,11 +123,22 @@ impl Client {
     }
 
     pub fn set_gpu_recording(&self, on: bool) -> Result<(), String> {
-        self.switch(self.gpu_kinds(), on)
+        if self.is_closed() { Ok(()) } else { self.switch(self.gpu_kinds(), on) }
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.closed.load(Relaxed)
+    }
+
+    pub fn close(&self) {
+        self.closed.store(true, Relaxed);
     }
 
     /// Stops costing the program anything. `cuptiFinalize` is not safe while it runs.
     pub fn disconnect(&self) {
+        if self.closed.swap(true, Relaxed) {
+            return;
+        }
         let _ = self.switch([self.state_kinds(), self.gpu_kinds()].concat(), false);
         // SAFETY: the subscriber is ours, and is not used again.
         unsafe { (self.cupti.functions.cuptiUnsubscribe)(self.subscriber.load(Relaxed)) };

@@ -144,7 +144,11 @@ fn memory(name: &str) -> Option<unsafe fn(&Returned) -> Option<Effect>> {
                 .then(|| Effect::HandleRetained { handle: *a.handle, address: a.addr as u64 })?
         }),
         "cuMemMap" => read!(cuMemMap_params, |call, a| {
-            call.succeeded.then_some(Effect::Mapped { address: a.ptr, handle: a.handle })?
+            call.succeeded.then_some(Effect::Mapped {
+                address: a.ptr,
+                handle: a.handle,
+                bytes: a.size as u64,
+            })?
         }),
         "cuMemUnmap" => read!(cuMemUnmap_params, |call, a| {
             call.succeeded.then_some(Effect::Unmapped { address: a.ptr, bytes: a.size as u64 })?

@@ -8,7 +8,7 @@ mod thread;
 pub use nvtx::{GetExportTable, install as install_nvtx};
 pub use queue::{Collector, first_use};
 pub use record::{
-    Annotated, ApiId, Effect, Handle, Named, Nvtx, Record, Space, Stamped, StreamRef,
+    Annotated, ApiId, Effect, Exit, Handle, Named, Nvtx, Record, Space, Stamped, StreamRef,
 };
 pub use thread::{ThreadState, ignore_this_thread, with_thread};
 use tracer_settings::{Part, Parts};

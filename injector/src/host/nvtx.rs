@@ -1,6 +1,8 @@
 //! Our own NVTX implementation. CUPTI's would load CUPTI before CUDA starts, and crashes in 13.0.
 
+use std::collections::BTreeSet;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use cupti_sys::*;
@@ -167,8 +169,20 @@ unsafe fn name<M: Message>(named: Named, text: M) {
 }
 
 unsafe extern "C" fn create_domain<M: Message>(text: M) -> Given {
-    // SAFETY: see above. The name is leaked, since records may refer to it at any later time.
-    status::guard(|| &*Box::leak(Box::new(unsafe { text.copy(None) }.text.into_name())))
+    // SAFETY: see above.
+    status::guard(|| handle(unsafe { text.copy(None) }.text.into_name()))
+}
+
+/// A name is leaked, since records may refer to it at any later time, but only once.
+fn handle(name: Name) -> &'static Name {
+    static GIVEN: Mutex<BTreeSet<&'static Name>> = Mutex::new(BTreeSet::new());
+    // Never waits: in a forked child, the lock's holder may not exist.
+    let Ok(mut given) = GIVEN.try_lock() else { return Box::leak(Box::new(name)) };
+    given.get(&name).copied().unwrap_or_else(|| {
+        let leaked = &*Box::leak(Box::new(name));
+        given.insert(leaked);
+        leaked
+    })
 }
 
 unsafe extern "C" fn name_resource(_: Given, resource: *const nvtxResourceAttributes_v0) -> usize {

@@ -30,9 +30,18 @@ pub struct Stamped {
 /// `depth` lets the writer recover when records were lost.
 pub enum Record {
     Enter { api: ApiId, depth: u8, correlation: u32, graph: Handle },
-    Exit { depth: u8, correlation: u32, status: u32, captured: bool },
+    Exit(Exit),
     Effect(Box<Effect>),
     Nvtx(Box<Nvtx>),
+}
+
+pub struct Exit {
+    pub depth: u8,
+    pub correlation: u32,
+    pub status: u32,
+    pub captured: bool,
+    /// Of the kernel that it launched.
+    pub local_bytes: Option<u32>,
 }
 
 /// Numbers that identify memory collide across these.
@@ -82,7 +91,7 @@ pub enum Effect {
         context: Handle,
         bytes: u64,
     },
-    /// The first launch of a function on this thread.
+    /// The first launch of a function on this thread. Nodes of graphs go by this, having no call.
     Function {
         mangled: Name,
         local_bytes: u32,
@@ -136,6 +145,7 @@ pub enum Effect {
     Mapped {
         address: u64,
         handle: u64,
+        bytes: u64,
     },
     Unmapped {
         address: u64,
@@ -186,7 +196,7 @@ impl Record {
     pub fn bytes(&self) -> usize {
         size_of::<Stamped>()
             + match self {
-                Self::Enter { .. } | Self::Exit { .. } => 0,
+                Self::Enter { .. } | Self::Exit(_) => 0,
                 Self::Effect(_) => size_of::<Effect>(),
                 Self::Nvtx(nvtx) => size_of::<Nvtx>() + nvtx.text_bytes(),
             }

@@ -5,7 +5,7 @@ use tracer_settings::Part;
 
 use super::Timeline;
 use crate::cupti::Launch;
-use crate::host::{ApiId, Handle};
+use crate::host::{ApiId, Exit, Handle};
 
 pub struct OpenCall {
     api: ApiId,
@@ -42,15 +42,8 @@ impl Timeline {
         thread.events.push(Event::CallBegin(CallBegin { thread: id, at, name, launches }));
     }
 
-    pub(super) fn exit(
-        &mut self,
-        id: ThreadId,
-        at: Timestamp,
-        depth: u8,
-        correlation: u32,
-        status: u32,
-        captured: bool,
-    ) {
+    pub(super) fn exit(&mut self, id: ThreadId, at: Timestamp, exit: Exit) {
+        let Exit { depth, correlation, status, captured, local_bytes } = exit;
         let stale = |open: &OpenCall| {
             open.depth > depth || (open.depth == depth && open.correlation != correlation)
         };
@@ -58,7 +51,7 @@ impl Timeline {
         let thread = self.threads.get(id);
         let Some(mut call) = thread.calls.pop_if(|open| open.depth == depth) else { return };
         if let Some(launch) = call.launch {
-            self.launches.end(launch, at, status == 0 && !captured);
+            self.launches.end(launch, at, status == 0 && !captured, local_bytes);
         }
         if status != 0 || captured {
             let args = call.args.get_or_insert_default();
@@ -75,7 +68,7 @@ impl Timeline {
         let thread = self.threads.get(id);
         while let Some(call) = thread.calls.pop_if(|open| stale(open)) {
             if let Some(launch) = call.launch {
-                self.launches.end(launch, at, false);
+                self.launches.end(launch, at, false, None);
             }
             thread.events.push(Event::CallEnd(CallEnd { thread: id, at, args: None }));
         }

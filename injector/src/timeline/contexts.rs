@@ -77,9 +77,9 @@ impl Timeline {
         if let Some(stream) = default_stream {
             self.streams.name(id, stream, "default".into());
         }
-        if let Some(handle) = handle {
+        if let Some((handle, creator)) = handle.zip(context.creator) {
             self.contexts.add_handle(handle, id);
-            self.threads.get(context.creator).last_created = Some((handle, id));
+            self.threads.get(creator).last_created = Some((handle, id));
         }
         self.facts.push(Event::Context(context));
         // A primary context keeps its handle through a reset, and can be set before it exists.
@@ -93,14 +93,14 @@ impl Timeline {
         }
     }
 
-    /// Makes a context for GPU work whose own was created before we attached.
+    /// Makes a context for GPU work whose own was never announced.
     pub(super) fn adopt_context(&mut self, place: Place, now: Timestamp) {
         if !self.contexts.known.contains_key(&place.context) {
             let context = Context {
                 id: place.context,
                 device: place.device,
                 kind: ContextKind::Unknown,
-                creator: ThreadId(std::process::id()),
+                creator: None,
                 creation: Span::new(self.started, self.started),
             };
             self.idle.unknown(self.started, now);

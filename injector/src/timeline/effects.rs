@@ -33,8 +33,13 @@ impl Timeline {
             }
 
             Effect::ContextCreated { handle, id, device, default_stream, kind, began } => {
-                let context =
-                    Context { id, device, kind, creator: thread, creation: Span::new(began, at) };
+                let context = Context {
+                    id,
+                    device,
+                    kind,
+                    creator: Some(thread),
+                    creation: Span::new(began, at),
+                };
                 self.begin_context(context, Some(handle), default_stream);
                 self.describe_call(thread, |args| args.context = Some(id));
             }
@@ -132,9 +137,9 @@ impl Timeline {
             }
             Effect::Refused { address, bytes } => self.describe_memory(thread, address, bytes),
             Effect::HandleRetained { handle, address } => self.ledger.retain(handle, address),
-            Effect::Mapped { address, handle } => {
+            Effect::Mapped { address, handle, bytes } => {
                 self.ledger.map(address, handle);
-                self.describe_memory(thread, Some(address), None);
+                self.describe_memory(thread, Some(address), Some(bytes));
             }
             Effect::Unmapped { address, bytes } => {
                 self.ledger.unmap(address, bytes, change);

@@ -45,14 +45,15 @@ impl Timeline {
 
     fn operation(&mut self, raw: RawOp, now: Timestamp) {
         let RawOp { place, start, end, node, .. } = raw;
+        let correlation = self.launches.widen(raw.correlation);
+        let origin = self.launches.claim(correlation, matches!(raw.work, RawWork::Kernel(..)));
+        let local_bytes = origin.as_ref().and_then(|origin| origin.local_bytes);
         let work = match raw.work {
             RawWork::Kernel(mangled, shape) => {
-                Work::Kernel(self.kernel_names.kernel(mangled, shape))
+                Work::Kernel(self.kernel_names.kernel(mangled, shape, local_bytes))
             }
             RawWork::Other(work) => work,
         };
-        let correlation = self.launches.widen(raw.correlation);
-        let origin = self.launches.claim(correlation, matches!(work, Work::Kernel(_)));
         let (thread, called) = origin.as_ref().map(|origin| (origin.thread, origin.began)).unzip();
 
         let earliest = called.unwrap_or(self.started).minus(IMPLAUSIBLE_NS);

@@ -7,6 +7,8 @@ use tracer_events::{ContextId, Event, Span, Timestamp};
 
 /// Shorter gaps would add a slice to every kernel of a launch-bound program.
 const SHORTEST_NS: u64 = 100_000;
+/// While a long kernel holds the watermark back, gaps beyond this many get no slice.
+const MAX_AHEAD: usize = 500_000;
 
 #[derive(Default)]
 pub struct Idle {
@@ -37,7 +39,11 @@ impl Idle {
 
     pub fn busy(&mut self, context: ContextId, span: Span) {
         let Some(busy) = self.contexts.get_mut(&context) else { return };
+        let crowded = busy.ahead.len() >= MAX_AHEAD;
         match busy.ahead.last_mut() {
+            Some(last) if crowded => {
+                *last = Span::new(last.start.min(span.start), last.end.max(span.end))
+            }
             Some(last) if last.start <= span.start && span.start.since(last.end) < SHORTEST_NS => {
                 last.end = last.end.max(span.end);
             }

@@ -50,13 +50,19 @@ impl KernelNames {
         }
     }
 
-    /// Demangles the name, and adds the local memory that CUPTI does not report.
-    pub fn kernel(&mut self, mangled: &'static str, mut shape: Shape) -> Kernel {
+    /// Demangles the name, and adds the local memory that CUPTI does not report. What the call
+    /// `asked` the driver outranks what is known by name, which two modules can share.
+    pub fn kernel(
+        &mut self,
+        mangled: &'static str,
+        mut shape: Shape,
+        asked: Option<u32>,
+    ) -> Kernel {
         let (name, local_bytes) = self.known.entry(mangled.as_ptr().addr()).or_insert_with(|| {
             let name = demangle(mangled).unwrap_or_else(|| mangled.into());
             (name, self.local_bytes.get(mangled).copied().unwrap_or(0))
         });
-        shape.local_bytes = shape.local_bytes.max(*local_bytes);
+        shape.local_bytes = shape.local_bytes.max(asked.unwrap_or(*local_bytes));
         Kernel { name: name.clone(), shape }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
 
 use rustc_hash::FxHashMap;
-use tracer_events::{CorrelationId, Launches as Arrows, ThreadId, Timestamp};
+use tracer_events::{CorrelationId, Launches as Arrows, Losses, ThreadId, Timestamp};
 
 use crate::cupti::Launch;
 use crate::host::Handle;
@@ -19,8 +19,9 @@ struct Pending {
     ended: Option<Timestamp>,
     arrows: u32,
     records: u32,
-    /// A record must come, unless something was lost.
+    /// It ran while GPU work was recorded. A kernel must then yield a record.
     awaited: bool,
+    local_bytes: Option<u32>,
 }
 
 /// Keeps ids that are close together close in memory. Scattered, nearly every launch misses the
@@ -47,6 +48,7 @@ pub struct Origin {
     pub thread: ThreadId,
     pub began: Timestamp,
     pub arrow: u32,
+    pub local_bytes: Option<u32>,
 }
 
 #[derive(Default)]
@@ -54,6 +56,8 @@ pub struct Launches {
     pending: HashMap<CorrelationId, Pending, BuildHasherDefault<InOrder>>,
     latest: Option<CorrelationId>,
     graph_nodes: FxHashMap<Handle, u32>,
+    /// Graph launches that yielded no record, as one without GPU nodes rightly does.
+    pub silent_graphs: u64,
 }
 
 impl Launches {
@@ -84,16 +88,31 @@ impl Launches {
         self.latest = Some(correlation);
         let nodes = graph.and_then(|exec| self.graph_nodes.get(&exec));
         let arrows = nodes.map_or(1, |&nodes| nodes.clamp(1, Arrows::MAX_ARROWS));
-        let awaited = awaited && kind == Launch::Kernel;
-        let pending = Pending { kind, thread, began, ended: None, arrows, records: 0, awaited };
+        let pending = Pending {
+            kind,
+            thread,
+            began,
+            ended: None,
+            arrows,
+            records: 0,
+            awaited,
+            local_bytes: None,
+        };
         self.pending.insert(correlation, pending);
         Arrows { correlation, arrows }
     }
 
-    pub fn end(&mut self, correlation: CorrelationId, at: Timestamp, ran: bool) {
+    pub fn end(
+        &mut self,
+        correlation: CorrelationId,
+        at: Timestamp,
+        ran: bool,
+        local_bytes: Option<u32>,
+    ) {
         if let Some(pending) = self.pending.get_mut(&correlation) {
             pending.ended = Some(at);
             pending.awaited &= ran;
+            pending.local_bytes = local_bytes;
         }
     }
 
@@ -107,7 +126,12 @@ impl Launches {
         let pending = self.pending.get_mut(&correlation)?;
         let arrow = pending.records.min(pending.arrows - 1);
         pending.records = pending.records.saturating_add(1);
-        let origin = Origin { thread: pending.thread, began: pending.began, arrow };
+        let origin = Origin {
+            thread: pending.thread,
+            began: pending.began,
+            arrow,
+            local_bytes: pending.local_bytes,
+        };
         if pending.kind == Launch::Kernel && is_kernel {
             self.pending.remove(&correlation);
         }
@@ -120,26 +144,85 @@ impl Launches {
         unsettled.map(|pending| pending.began).fold(delivered, Timestamp::min)
     }
 
-    /// Forgets calls whose records must have come. If kernels are missing, returns how many and
-    /// when the first was launched.
-    pub fn evict(&mut self, delivered: Timestamp) -> Option<(u64, Timestamp)> {
+    /// Forgets calls whose records must have come, and returns what is missing and since when.
+    ///
+    /// Only a kernel launch always yields a record. But if CUPTI is `gone`, it was never asked for
+    /// the records of the calls that remain, so those of every kind are lost.
+    pub fn evict(&mut self, delivered: Timestamp, gone: bool) -> Option<(Losses, Timestamp)> {
         let crowded = self.pending.len() > MAX_KEPT;
-        let mut missing: Option<(u64, Timestamp)> = None;
+        let (mut lost, mut since) = (Losses::default(), delivered);
         self.pending.retain(|_, pending| {
             let settled = pending.ended_before(delivered);
-            if settled && pending.awaited {
-                let (count, since) = missing.unwrap_or((0, pending.began));
-                missing = Some((count + 1, since.min(pending.began)));
+            let unanswered =
+                pending.awaited && (pending.records == 0 || pending.kind == Launch::Kernel);
+            if settled && unanswered {
+                match pending.kind {
+                    Launch::Kernel => lost.missing_kernels += 1,
+                    _ if gone => lost.gpu_records += 1,
+                    kind => self.silent_graphs += u64::from(kind == Launch::Graph),
+                }
+                since = since.min(pending.began);
             }
-            let answered = pending.records > 0 || !pending.awaited;
-            !(settled || (crowded && answered && pending.ended.is_some()))
+            !(settled || (crowded && !unanswered && pending.ended.is_some()))
         });
-        missing
+        lost.any().then_some((lost, since))
     }
 }
 
 impl Pending {
     fn ended_before(&self, time: Timestamp) -> bool {
         self.ended.is_some_and(|ended| ended < time)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn launch(
+        launches: &mut Launches,
+        id: u32,
+        kind: Launch,
+        local_bytes: Option<u32>,
+    ) -> CorrelationId {
+        let at = Timestamp(10 + u64::from(id));
+        let correlation = launches.begin(id, kind, ThreadId(1), at, None, true).correlation;
+        launches.end(correlation, at, true, local_bytes);
+        correlation
+    }
+
+    #[test]
+    fn a_copy_without_a_record_is_lost_only_if_cupti_was_never_asked() {
+        for (gone, lost) in [(false, None), (true, Some(1))] {
+            let mut launches = Launches::default();
+            launch(&mut launches, 1, Launch::Other, None);
+            assert_eq!(
+                launches.evict(Timestamp(100), gone).map(|(lost, _)| lost.gpu_records),
+                lost
+            );
+        }
+    }
+
+    #[test]
+    fn a_crowd_pushes_out_only_launches_that_have_their_record() {
+        let mut launches = Launches::default();
+        let waiting = launch(&mut launches, 0, Launch::Graph, None);
+        for id in 1..=MAX_KEPT as u32 {
+            let answered = launch(&mut launches, id, Launch::Other, None);
+            launches.claim(answered, false);
+        }
+        assert!(launches.evict(Timestamp(0), false).is_none());
+        assert_eq!(launches.pending.keys().collect::<Vec<_>>(), [&waiting]);
+    }
+
+    #[test]
+    fn each_launch_keeps_its_own_local_memory() {
+        let mut launches = Launches::default();
+        let ids = [(1, 200), (2, 0)]
+            .map(|(id, bytes)| launch(&mut launches, id, Launch::Kernel, Some(bytes)));
+        assert_eq!(
+            ids.map(|id| launches.claim(id, true).unwrap().local_bytes),
+            [Some(200), Some(0)]
+        );
     }
 }

@@ -35,6 +35,7 @@ use crate::host::{Record, Stamped};
 
 /// How far CUPTI's conversion of GPU time may put an operation before its call.
 const CLOCK_SKEW_NS: u64 = 1_000_000;
+const THE_END: Timestamp = Timestamp(u64::MAX);
 
 pub struct Timeline {
     apis: &'static Apis,
@@ -107,9 +108,7 @@ impl Timeline {
                 Record::Enter { api, depth, correlation, graph } => {
                     self.enter(thread, at, api, depth, correlation, graph);
                 }
-                Record::Exit { depth, correlation, status, captured } => {
-                    self.exit(thread, at, depth, correlation, status, captured);
-                }
+                Record::Exit(exit) => self.exit(thread, at, exit),
                 Record::Effect(effect) => self.effect(thread, at, *effect),
                 Record::Nvtx(nvtx) if self.parts.has(Part::Nvtx) => self.nvtx(thread, at, *nvtx),
                 Record::Nvtx(_) => {}
@@ -144,8 +143,8 @@ impl Timeline {
     }
 
     fn settle(&mut self, delivered: Timestamp, watermark: Timestamp, now: Timestamp) {
-        if let Some((count, since)) = self.launches.evict(delivered) {
-            self.newly_lost.missing_kernels += count;
+        if let Some((lost, since)) = self.launches.evict(delivered, delivered == THE_END) {
+            self.newly_lost.add(lost);
             self.idle.unknown(since, now);
         }
         if self.newly_lost.any() {
@@ -153,9 +152,9 @@ impl Timeline {
             self.late
                 .push(Event::Loss(Loss { at: now, lost: std::mem::take(&mut self.newly_lost) }));
         }
+        self.pools.advance(watermark.max(self.watermark), &mut self.late);
         if watermark > self.watermark {
             self.watermark = watermark;
-            self.pools.advance(watermark, &mut self.late);
             let idle = self.idle.advance(watermark);
             if self.parts.has(Part::Idle) {
                 self.late.extend(idle);
@@ -179,10 +178,23 @@ impl Timeline {
             for context in self.contexts.alive() {
                 self.end_context(context, at, None, ContextEnding::Exit);
             }
-            self.settle(Timestamp(u64::MAX), Timestamp(u64::MAX), at);
+            if self.saw_no_work() && self.launches.silent_graphs > 0 {
+                self.count_lost(0, self.launches.silent_graphs, at);
+            }
+            self.settle(THE_END, THE_END, at);
         }
         self.lost.add(self.newly_lost);
         End { at, totals: self.totals, lost: self.lost, failure, writer_cpu_ns }
+    }
+
+    fn saw_no_work(&self) -> bool {
+        let Totals { kernels, memcpys, memsets, graphs, .. } = self.totals;
+        kernels + memcpys + memsets + graphs + self.lost.untimed + self.newly_lost.untimed == 0
+    }
+
+    /// Work was launched, and none of it was reported.
+    pub fn cupti_was_silent(&self) -> bool {
+        self.saw_no_work() && self.lost.missing_kernels + self.launches.silent_graphs > 0
     }
 
     /// Hands over the events so far, grouped as they compress best.

@@ -6,6 +6,9 @@ use tracer_events::{Annotation, Event, Name, RangeId, ThreadId, Timestamp};
 use super::Timeline;
 use crate::host::{Annotated, Named, Nvtx, StreamRef};
 
+/// Each open start/end range takes a track, so a program that never ends them must be stopped.
+const MAX_OPEN: usize = 4096;
+
 pub struct Pushed {
     domain: Option<&'static Name>,
     depth: u32,
@@ -16,7 +19,8 @@ pub struct Pushed {
 #[derive(Default)]
 pub struct Ranges {
     categories: FxHashMap<(Option<&'static Name>, u32), Name>,
-    hidden: FxHashMap<RangeId, Annotation>,
+    /// Start/end ranges, each with its start while that is not written.
+    open: FxHashMap<RangeId, Option<Annotation>>,
 }
 
 impl Timeline {
@@ -32,12 +36,18 @@ impl Timeline {
             }
             Nvtx::Pop(domain, depth) => self.pop_to(thread, at, domain, depth),
             // These go with the facts, since a range can end on another thread.
-            Nvtx::Start(note, id) => match self.annotation(thread, at, note) {
-                note if self.recording => self.facts.push(Event::RangeStart(id, note)),
-                note => _ = self.ranges.hidden.insert(id, note),
-            },
+            Nvtx::Start(..) if self.ranges.open.len() >= MAX_OPEN => {
+                self.newly_lost.host_records += 1
+            }
+            Nvtx::Start(note, id) => {
+                let mut hidden = Some(self.annotation(thread, at, note));
+                self.facts.extend(
+                    hidden.take_if(|_| self.recording).map(|note| Event::RangeStart(id, note)),
+                );
+                self.ranges.open.insert(id, hidden);
+            }
             Nvtx::End(id) => {
-                if self.ranges.hidden.remove(&id).is_none() {
+                if let Some(None) = self.ranges.open.remove(&id) {
                     self.facts.push(Event::RangeEnd { id, thread, at });
                 }
             }
@@ -75,7 +85,7 @@ impl Timeline {
             let hidden = thread.pushed.iter_mut().filter_map(|open| open.hidden.take());
             thread.events.extend(hidden.map(|note| Event::Push(Annotation { at, ..note })));
         }
-        let hidden = self.ranges.hidden.drain();
+        let hidden = self.ranges.open.iter_mut().filter_map(|(id, note)| Some((*id, note.take()?)));
         self.facts
             .extend(hidden.map(|(id, note)| Event::RangeStart(id, Annotation { at, ..note })));
     }

@@ -49,6 +49,9 @@ pub struct Faults {
     /// Call tracer_stop at the push of this NVTX range
     #[arg(long, value_name = "RANGE")]
     pub stop_at: Vec<String>,
+    /// Close stdout before CUDA starts, and print to it all the same
+    #[arg(long)]
+    pub close_stdout: bool,
     /// Flush, then die of SIGKILL, inside the first call of this function
     #[arg(long, value_name = "FUNCTION")]
     pub kill_in: Option<String>,

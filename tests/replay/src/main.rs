@@ -36,6 +36,10 @@ fn main() -> Result<()> {
         None => Recording::load(DEMO)?,
     };
     faults.apply(&mut recording);
+    if faults.close_stdout {
+        // SAFETY: Rust's stdout copes with a closed descriptor.
+        unsafe { libc::close(libc::STDOUT_FILENO) };
+    }
     let recording = Box::leak(Box::new(recording));
     player::play(recording, Box::leak(Box::new(faults)))?;
 

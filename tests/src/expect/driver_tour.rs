@@ -15,6 +15,7 @@ pub fn check(trace: &Trace, facts: &Facts) {
         "select name, @bytes >> 20 from timeline where category = 'nvtx' or (name = 'Free' and @kind = 'virtual') order by ts",
         "released while mapped|\nFree|2\nunmapped|\nFree|4",
     );
+    trace.expect("select @bytes >> 20 from timeline where name = 'cuMemMap' order by ts", "2\n4");
     trace.expect(&counter("Pool 1 use"), mebibytes(&[5, 0]));
     trace.expect(&counter("Pool 1 size"), format!("{}\n0", facts.number("pool_bytes")));
     // Two levels of two 16-bit channels.

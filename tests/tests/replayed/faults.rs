@@ -64,10 +64,17 @@ fn a_cupti_that_reports_nothing_is_named_with_the_remedy() {
         "tracer-replay",
         "version 130001",
         "driver ",
-        "none of 4 kernels",
+        "no GPU work (4 kernels missing)",
         "TRACER_CUPTI",
     ]);
     run.trace().expect(STATUS, "Trace incomplete: 4 kernels missing|0");
+}
+
+#[test]
+fn so_is_one_that_reports_no_node_of_any_graph() {
+    let run = replay("graph", &["--no-gpu-records"]);
+    run.said_once(&["no GPU work (100 GPU records lost)"]);
+    run.trace().expect(STATUS, "Trace incomplete: 100 GPU records lost|0");
 }
 
 #[test]

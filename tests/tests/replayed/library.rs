@@ -64,6 +64,12 @@ fn the_driver_can_load_it_without_preloading() {
 }
 
 #[test]
+fn a_program_that_closed_stdout_cannot_print_into_the_trace() {
+    let run = Run::preloaded(Run::replay("streams").arg("--close-stdout")).quiet();
+    tracer_tests::complete(&run.trace());
+}
+
+#[test]
 fn a_linked_program_waits_for_tracer_start_and_hears_of_failure() {
     let (folder, library) = (tempfile::tempdir().unwrap(), built(""));
     let library = library.display();

@@ -63,6 +63,23 @@ fn a_damaged_part_is_named_and_kept() {
 }
 
 #[test]
+fn a_process_left_in_the_background_is_waited_for() {
+    let run = Run::new(&mut tracer_run(&[], "(sleep 0.2; play streams) & exit 0"));
+    // On a slow machine it may outlast the wait; its part must then be kept.
+    match run.stderr.contains("is still running") {
+        true => assert!(run.files().iter().any(|name| name.ends_with(".parts"))),
+        false => run.trace().expect(KERNELS_BY_PROCESS, 4),
+    }
+}
+
+#[test]
+fn a_run_without_a_trace_points_out_the_earlier_one() {
+    let first = Run::new(&mut tracer_run(&["-o", "t.pftrace"], "play leak"));
+    let second = Run::within(first.folder, &mut tracer_run(&["-o", "t.pftrace"], "true"));
+    second.said_once(&["no trace was written", "t.pftrace is from an earlier run"]);
+}
+
+#[test]
 fn it_dies_of_the_programs_signal_after_writing_the_trace() {
     for signal in [9, 11, 15] {
         let run =
@@ -99,7 +116,7 @@ fn flags_outrank_variables_and_the_users_preload_is_kept() {
 fn a_bad_setting_is_refused_before_the_program_starts() {
     for (flags, variable, word) in [
         (&["--record", "+nvxt"][..], ("A", ""), "did you mean \"nvtx\""),
-        (&["--start", "soon"], ("A", ""), "now, api"),
+        (&["--start", "soon"], ("A", ""), "--start: unknown value"),
         (&["--cupti", "/no/libcupti.so"], ("A", ""), "/no/libcupti.so"),
         (&["-o", "no/folder/t.pftrace"], ("A", ""), "no/folder"),
         (&["-o", "/dev/null"], ("A", ""), "is not a trace"),

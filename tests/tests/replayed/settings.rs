@@ -100,7 +100,7 @@ fn what_cannot_work_says_so_once_and_the_program_runs_on() {
         ("TRACER_OUTPUT", "%x", &["unknown field"]),
         ("TRACER_OUTPUT", "no/such/folder/t.pftrace", &["no/such/folder", "set TRACER_OUTPUT"]),
         ("TRACER_OUTPUT", "/dev/full", &["No space left"]),
-        ("TRACER_CUPTI", "/no/libcupti.so", &["/no/libcupti.so", "unset it"]),
+        ("TRACER_CUPTI", "/no/libcupti.so", &["/no/libcupti.so", "leave it out"]),
         ("TRACER_CUPTI", "/etc/passwd", &["TRACER_CUPTI", "pip install nvidia-cuda-cupti"]),
     ] {
         let run = tour(&[(variable, value)], &[]);

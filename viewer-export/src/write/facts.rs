@@ -1,11 +1,12 @@
 //! The rare events: stored as JSON, and drawn only for people to see.
 
-use std::io::{self, Write};
+use std::io;
 
 use chrono::{DateTime, SecondsFormat};
 use tracer_events::{Device, End, Event, Losses, ModuleWork, Process, Span, Timestamp, Untimed};
 
 use super::Writer;
+use super::sink::Sink;
 use super::slices::context_label;
 use super::value::{Value, args};
 use crate::proto::{Extension, INSTANT, SLICE_BEGIN, SLICE_END, TracePacket};
@@ -21,7 +22,7 @@ fn loss_args(lost: Losses) -> [(Arg, Value<'static>); 4] {
     ]
 }
 
-impl<W: Write> Writer<W> {
+impl<S: Sink> Writer<S> {
     pub(super) fn write_fact(&mut self, event: &Event) -> io::Result<()> {
         for track in self.layout.learn(event) {
             // One that an earlier segment described must be renamed too, so this cannot wait for

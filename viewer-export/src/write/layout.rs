@@ -62,7 +62,7 @@ impl Layout {
             }
             Event::Thread { id, name } => {
                 self.threads.insert(*id, name.clone());
-                let created = self.contexts.values().filter(|context| context.creator == *id);
+                let created = self.contexts.values().filter(|context| context.creator == Some(*id));
                 let created = created.map(|context| Track::Context(context.id));
                 return created.chain([Track::Thread(*id)]).collect();
             }
@@ -155,7 +155,7 @@ impl Layout {
 
     fn context_title(&self, id: ContextId) -> String {
         let mut notes: Vec<_> = self.context_names.get(&id).iter().map(|n| n.to_string()).collect();
-        if let Some(Context { kind, creator, .. }) = self.contexts.get(&id) {
+        if let Some(Context { kind, creator: Some(creator), .. }) = self.contexts.get(&id) {
             if matches!(kind, ContextKind::Primary | ContextKind::Green) {
                 notes.push(kind.word().to_owned());
             }

@@ -1,10 +1,10 @@
 //! Events in, Perfetto packets out.
 
-mod chunks;
 mod facts;
 mod lanes;
 mod layout;
 mod sequence;
+mod sink;
 mod slices;
 mod value;
 mod wire;
@@ -18,6 +18,7 @@ use tracer_events::{Event, Place, ProcessKey, RangeId};
 use self::lanes::Lanes;
 use self::layout::Layout;
 use self::sequence::Sequence;
+pub use self::sink::{Deflate, Piece, Sink};
 use crate::proto::{Extension, TracePacket};
 use crate::track::{Lane, Track};
 
@@ -25,9 +26,9 @@ use crate::track::{Lane, Track};
 ///
 /// [`crate::Reader`] returns the same events in the same order, provided that each
 /// [`Event::RangeEnd`] follows its start. Nothing is flushed on drop.
-pub struct Writer<W> {
+pub struct Writer<S> {
     process: ProcessKey,
-    sequence: Sequence<W>,
+    sequence: Sequence<S>,
     layout: Layout,
     /// The uuids of the tracks that this segment has described.
     declared: FxHashMap<Track, u64>,
@@ -39,11 +40,17 @@ pub struct Writer<W> {
     paused: bool,
 }
 
-impl<W: Write> Writer<W> {
+impl<W: Write> Writer<Deflate<W>> {
     pub fn new(output: W, process: ProcessKey) -> Self {
+        Self::with_sink(Deflate::new(output), process)
+    }
+}
+
+impl<S: Sink> Writer<S> {
+    pub fn with_sink(sink: S, process: ProcessKey) -> Self {
         Self {
             process,
-            sequence: Sequence::new(output, process),
+            sequence: Sequence::new(sink, process),
             layout: Layout::default(),
             declared: FxHashMap::default(),
             stream_lanes: FxHashMap::default(),

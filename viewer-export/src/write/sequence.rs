@@ -1,18 +1,20 @@
 //! Perfetto's incremental state: interned strings, a delta clock and a default track.
 //! Slices are cheapest in runs on one track in time order, but any order is correct.
 
-use std::io::{self, Write};
+use std::io;
 
 use rustc_hash::FxHashMap;
 use tracer_events::{Dim3, ProcessKey, Span, Timestamp};
 
-use super::chunks::Chunks;
+use super::sink::{Piece, Sink, append};
 use super::value::Value;
 use super::wire::{Draft, Envelope};
 use crate::FORMAT_VERSION;
 use crate::proto::{self, AnnotationValue, InternedData, InternedString, TracePacket};
 use crate::vocabulary::{Arg, Category, Word};
 
+/// With one more event on top, a chunk stays under Perfetto's 512 KB for a packet.
+const CHUNK_BYTES: usize = 256 << 10;
 /// Uncompressed bytes after which a new segment begins.
 const SEGMENT_BYTES: usize = 64 << 20;
 /// Bounds the memory of writer and reader when names never repeat.
@@ -21,8 +23,10 @@ const BYTES_PER_INTERNED_ENTRY: usize = 64;
 /// How often the default track or the clock must be a bad fit in a row before it is moved.
 const PATIENCE: u32 = 3;
 
-pub struct Sequence<W> {
-    chunks: Chunks<W>,
+pub struct Sequence<S> {
+    sink: S,
+    /// The next chunk.
+    packets: Vec<u8>,
     process: ProcessKey,
     /// `None` between segments.
     segment_bytes: Option<usize>,
@@ -66,10 +70,11 @@ fn clock_reset() -> TracePacket {
     TracePacket { clock_snapshot: Some(Box::new(snapshot)), ..Default::default() }
 }
 
-impl<W: Write> Sequence<W> {
-    pub fn new(output: W, process: ProcessKey) -> Self {
+impl<S: Sink> Sequence<S> {
+    pub fn new(sink: S, process: ProcessKey) -> Self {
         Self {
-            chunks: Chunks::new(output),
+            sink,
+            packets: Vec::new(),
             process,
             segment_bytes: None,
             state: State::default(),
@@ -114,20 +119,26 @@ impl<W: Write> Sequence<W> {
             packet.track_descriptor.as_ref().is_some_and(|track| track.thread.is_some());
         packet.trusted_packet_sequence_id =
             self.id() | if is_thread { proto::THREADS_SEQUENCE } else { 0 };
-        self.chunks.push(&packet);
+        append(&packet, &mut self.packets);
     }
 
     /// Writes a packet outside the chunks, where it can be found without inflating them.
     pub fn write_plain(&mut self, mut packet: TracePacket) -> io::Result<()> {
         self.write_chunk()?;
         packet.trusted_packet_sequence_id = self.id();
-        self.chunks.write_plain(&packet)
+        let mut packets = Vec::new();
+        append(&packet, &mut packets);
+        self.sink.put(Piece { packets, compress: false })
     }
 
     fn write_chunk(&mut self) -> io::Result<()> {
-        let size = self.chunks.flush()?;
+        let size = self.packets.len();
+        if size == 0 {
+            return Ok(());
+        }
         self.segment_bytes = self.segment_bytes.map(|bytes| bytes + size);
-        Ok(())
+        let packets = std::mem::replace(&mut self.packets, Vec::with_capacity(size + size / 8));
+        self.sink.put(Piece { packets, compress: true })
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
@@ -140,7 +151,7 @@ impl<W: Write> Sequence<W> {
     }
 
     pub fn flush_if_full(&mut self) -> io::Result<()> {
-        if self.chunks.is_full() { self.flush() } else { Ok(()) }
+        if self.packets.len() >= CHUNK_BYTES { self.flush() } else { Ok(()) }
     }
 
     pub fn category(&mut self, category: Category) -> &mut Self {
@@ -197,7 +208,7 @@ impl<W: Write> Sequence<W> {
         let track = self.unless_default(track);
         let (timestamp, clock) = self.stamp(at);
         let envelope = Envelope { timestamp, clock, sequence: self.id(), r#type, track };
-        self.draft.finish(&envelope, self.chunks.packets());
+        self.draft.finish(&envelope, &mut self.packets);
     }
 
     fn unless_default(&mut self, track: u64) -> Option<u64> {

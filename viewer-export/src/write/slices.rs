@@ -1,8 +1,6 @@
 //! The frequent events, which are stored only as what Perfetto draws.
 //! `read/slices.rs` is the inverse.
 
-use std::io::Write;
-
 use tracer_events::{
     Allocation, Annotation, CallBegin, CallEnd, ContextId, Event, GpuOp, Kernel, Launches, Name,
     Place, Span, ThreadId, Work,
@@ -10,6 +8,7 @@ use tracer_events::{
 
 use super::Writer;
 use super::sequence::Sequence;
+use super::sink::Sink;
 use super::value::{Value, args};
 use crate::flow;
 use crate::proto::{INSTANT, SLICE_BEGIN, SLICE_END};
@@ -33,7 +32,7 @@ fn megabytes_per_second(bytes: u64, span: Span) -> Option<u64> {
     Some(rate.saturating_add(step / 2) / step * step)
 }
 
-impl<W: Write> Writer<W> {
+impl<S: Sink> Writer<S> {
     /// Returns false, having written nothing, if `event` is a fact instead.
     pub(super) fn draw_slice(&mut self, event: &Event) -> bool {
         match event {
@@ -171,7 +170,7 @@ impl<W: Write> Writer<W> {
             .span(track, span);
     }
 
-    fn annotation(&mut self, note: &Annotation) -> &mut Sequence<W> {
+    fn annotation(&mut self, note: &Annotation) -> &mut Sequence<S> {
         self.sequence.title(Category::Nvtx, &note.name).args(&args![
             Domain = note.domain.as_ref(),
             NvtxCategory = note.category.as_ref(),

@@ -246,7 +246,7 @@ fn contexts() -> impl Strategy<Value = Event> {
         M::JitCacheStore,
     ]);
     prop_oneof![
-        (context(), id(), kind, thread(), span()).prop_map(
+        (context(), id(), kind, of(thread()), span()).prop_map(
             |(id, device, kind, creator, creation)| {
                 Event::Context(Context { id, device: DeviceId(device), kind, creator, creation })
             }
