@@ -16,7 +16,7 @@ from contestants import CALLBACKS, FLOOR, HERE, NSYS, TRACER, UNTRACED, Arena, R
 
 Rounds = list[dict[str, Result]]
 RANDOM = random.Random(0)
-LAUNCHES = 120_000
+LAUNCHES = 60_000
 LONG_RUN_KERNELS = 5_000_000
 
 

@@ -18,6 +18,7 @@ const BUDGET_BEFORE_CUDA: usize = 8 << 20;
 const BUDGET: usize = 64 << 20;
 /// Queues draw on the budget in steps, so that they rarely share a cache line.
 const GRANT: usize = 16 << 10;
+const PREFETCH_RECORDS: usize = 4;
 
 static LIMIT: AtomicUsize = AtomicUsize::new(BUDGET_BEFORE_CUDA);
 static GRANTED: AtomicUsize = AtomicUsize::new(0);
@@ -92,8 +93,20 @@ impl Queue {
         if batch.used + bytes <= batch.granted || batch.draw(&stamped.record) {
             batch.used += bytes;
             batch.records.push(stamped);
+            prefetch_for_writing(batch.records.as_ptr_range().end.wrapping_add(PREFETCH_RECORDS));
         }
     }
+}
+
+/// The writer's core read this memory last. Unless it is fetched ahead, unlocking waits for it.
+#[inline]
+fn prefetch_for_writing(address: *const Stamped) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch neither faults nor changes memory, whatever the address.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+    let _ = address;
 }
 
 impl Batch {
