@@ -6,13 +6,12 @@ the 95 % bootstrap interval of the median.
 
 import argparse
 import random
-import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
-from contestants import CALLBACKS, FLOOR, HERE, NSYS, TRACER, UNTRACED, Arena, Result
+from contestants import CALLBACKS, FLOOR, NSYS, TRACER, UNTRACED, Arena, Result
 
 Rounds = list[dict[str, Result]]
 RANDOM = random.Random(0)
@@ -120,23 +119,8 @@ def memory(arena: Arena, _: argparse.Namespace) -> None:
     row("difference (≤ 100)", "", "", f"{peaks[TRACER] - peaks[FLOOR]:.0f}")
 
 
-def pytorch(arena: Arena, options: argparse.Namespace) -> None:
-    names, fact = [UNTRACED, NSYS, TRACER], "median_step_ns"
-    command = [sys.executable, str(HERE.parent / "programs/train.py"), "150", "6"]
-    rounds = compete(arena, command, names, options.pytorch_rounds, options.nsys)
-    heading("Eager PyTorch step", "ms", "to untraced", "Bytes an operation")
-    for name in (name for name in names if name in rounds[0]):
-        slowdowns = ratios(rounds, fact, name, UNTRACED)
-        row(
-            name,
-            middle(rounds, name, lambda result: result.facts[fact] / 1e6, ".2f"),
-            f"{median(slowdowns):.2f} ({min(slowdowns):.2f}–{max(slowdowns):.2f})",
-            "–" if name == UNTRACED else bytes_per_operation(rounds, name),
-        )
-
-
 def main() -> None:
-    parts = {"storms": launch_storms, "memory": memory, "pytorch": pytorch}
+    parts = {"storms": launch_storms, "memory": memory}
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("--built", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
@@ -144,7 +128,6 @@ def main() -> None:
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 8])
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--nsys", type=int, default=7, help="in how many rounds nsys takes part")
-    parser.add_argument("--pytorch-rounds", type=int, default=3)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         arena = Arena(options.built.resolve(), Path(folder))

@@ -80,7 +80,7 @@ class Arena:
             result.file_finished_ns = trace.stat().st_mtime_ns
         else:
             result.operations = int(facts.get("captured", 0))
-        if contestant != UNTRACED and "kernels" in facts and result.operations != facts["kernels"]:
+        if contestant != UNTRACED and result.operations != facts["kernels"]:
             sys.exit(f"{contestant} captured {result.operations} of {facts['kernels']} kernels")
         return result
 

@@ -4,7 +4,6 @@ Usage: train.py [STEPS [LAYERS]]. Each step copies one batch to the GPU and one 
 """
 
 import sys
-import time
 
 import torch
 from torch import nn
@@ -16,9 +15,7 @@ def main(steps: int = 3, layers: int = 1) -> None:
     model = nn.TransformerEncoder(layer, layers).cuda()
     optimizer = torch.optim.AdamW(model.parameters())
     batch = torch.randn(8, 32, 128).pin_memory()
-    times = []
     for step in range(steps):
-        began = time.perf_counter_ns()
         with torch.cuda.nvtx.range(f"step {step}"):
             with torch.cuda.nvtx.range("forward"):
                 loss = model(batch.cuda(non_blocking=True)).square().mean()
@@ -28,12 +25,10 @@ def main(steps: int = 3, layers: int = 1) -> None:
                 optimizer.step()
                 optimizer.zero_grad()
             loss.item()
-        times.append(time.perf_counter_ns() - began)
     print(f"steps={steps}")
     print(f"batch_bytes={batch.nbytes}")
     segments = sorted((one["address"], one["total_size"]) for one in torch.cuda.memory_snapshot())
     print("segments=" + ",".join(f"{address}|{size}" for address, size in segments))
-    print(f"median_step_ns={sorted(times)[steps // 2]}")
 
 
 if __name__ == "__main__":
