@@ -63,7 +63,7 @@ fn a_damaged_part_is_named_and_kept() {
 }
 
 #[test]
-fn a_process_left_in_the_background_is_waited_for() {
+fn a_process_left_in_the_background_is_not_lost() {
     let run = Run::new(&mut tracer_run(&[], "(sleep 0.2; play streams) & exit 0"));
     // On a slow machine it may outlast the wait; its part must then be kept.
     match run.stderr.contains("is still running") {
