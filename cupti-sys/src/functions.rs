@@ -39,6 +39,8 @@ functions! {
     cuptiSubscribe(*mut CUpti_SubscriberHandle, CUpti_CallbackFunc, *mut c_void);
     cuptiUnsubscribe(CUpti_SubscriberHandle);
     cuptiEnableCallback(u32, CUpti_SubscriberHandle, CUpti_CallbackDomain, CUpti_CallbackId);
+    cuptiEnableDomain(u32, CUpti_SubscriberHandle, CUpti_CallbackDomain);
+    cuptiGetTimestamp(*mut u64);
     cuptiGetCallbackName(CUpti_CallbackDomain, CUpti_CallbackId, *mut *const c_char);
     cuptiGetContextId(CUcontext, *mut u32);
     cuptiGetDeviceId(CUcontext, *mut u32);

@@ -539,6 +539,12 @@ pub const CUDA_ARRAY3D_LAYERED: u32 = 1;
 pub const CUDA_ARRAY3D_CUBEMAP: u32 = 4;
 pub const CUDA_ARRAY3D_SPARSE: u32 = 64;
 pub const CUDA_ARRAY3D_DEFERRED_MAPPING: u32 = 128;
+pub const NVTX_EXT_PAYLOAD_MODULEID: u32 = 2;
+pub const NVTX3EXT_CBID_nvtxMarkPayload: u32 = 2;
+pub const NVTX3EXT_CBID_nvtxRangePushPayload: u32 = 3;
+pub const NVTX3EXT_CBID_nvtxRangePopPayload: u32 = 4;
+pub const NVTX3EXT_CBID_nvtxRangeStartPayload: u32 = 5;
+pub const NVTX3EXT_CBID_nvtxRangeEndPayload: u32 = 6;
 pub type wchar_t = ::core::ffi::c_int;
 pub type CUdeviceptr_v2 = ::core::ffi::c_ulonglong;
 pub type CUdeviceptr = CUdeviceptr_v2;
@@ -676,6 +682,167 @@ pub const CU_AD_FORMAT_UNORM_INT_101010_2: CUarray_format_enum = 80;
 pub const CU_AD_FORMAT_MAX: CUarray_format_enum = 2147483647;
 pub type CUarray_format_enum = ::core::ffi::c_uint;
 pub use self::CUarray_format_enum as CUarray_format;
+pub const CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK: CUdevice_attribute_enum = 1;
+pub const CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X: CUdevice_attribute_enum = 2;
+pub const CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y: CUdevice_attribute_enum = 3;
+pub const CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z: CUdevice_attribute_enum = 4;
+pub const CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X: CUdevice_attribute_enum = 5;
+pub const CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y: CUdevice_attribute_enum = 6;
+pub const CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z: CUdevice_attribute_enum = 7;
+pub const CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK: CUdevice_attribute_enum = 8;
+pub const CU_DEVICE_ATTRIBUTE_SHARED_MEMORY_PER_BLOCK: CUdevice_attribute_enum = 8;
+pub const CU_DEVICE_ATTRIBUTE_TOTAL_CONSTANT_MEMORY: CUdevice_attribute_enum = 9;
+pub const CU_DEVICE_ATTRIBUTE_WARP_SIZE: CUdevice_attribute_enum = 10;
+pub const CU_DEVICE_ATTRIBUTE_MAX_PITCH: CUdevice_attribute_enum = 11;
+pub const CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK: CUdevice_attribute_enum = 12;
+pub const CU_DEVICE_ATTRIBUTE_REGISTERS_PER_BLOCK: CUdevice_attribute_enum = 12;
+pub const CU_DEVICE_ATTRIBUTE_CLOCK_RATE: CUdevice_attribute_enum = 13;
+pub const CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT: CUdevice_attribute_enum = 14;
+pub const CU_DEVICE_ATTRIBUTE_GPU_OVERLAP: CUdevice_attribute_enum = 15;
+pub const CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: CUdevice_attribute_enum = 16;
+pub const CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT: CUdevice_attribute_enum = 17;
+pub const CU_DEVICE_ATTRIBUTE_INTEGRATED: CUdevice_attribute_enum = 18;
+pub const CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY: CUdevice_attribute_enum = 19;
+pub const CU_DEVICE_ATTRIBUTE_COMPUTE_MODE: CUdevice_attribute_enum = 20;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_WIDTH: CUdevice_attribute_enum = 21;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_WIDTH: CUdevice_attribute_enum = 22;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_HEIGHT: CUdevice_attribute_enum = 23;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE3D_WIDTH: CUdevice_attribute_enum = 24;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE3D_HEIGHT: CUdevice_attribute_enum = 25;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE3D_DEPTH: CUdevice_attribute_enum = 26;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LAYERED_WIDTH: CUdevice_attribute_enum = 27;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LAYERED_HEIGHT: CUdevice_attribute_enum = 28;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LAYERED_LAYERS: CUdevice_attribute_enum = 29;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_ARRAY_WIDTH: CUdevice_attribute_enum = 27;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_ARRAY_HEIGHT: CUdevice_attribute_enum = 28;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_ARRAY_NUMSLICES: CUdevice_attribute_enum = 29;
+pub const CU_DEVICE_ATTRIBUTE_SURFACE_ALIGNMENT: CUdevice_attribute_enum = 30;
+pub const CU_DEVICE_ATTRIBUTE_CONCURRENT_KERNELS: CUdevice_attribute_enum = 31;
+pub const CU_DEVICE_ATTRIBUTE_ECC_ENABLED: CUdevice_attribute_enum = 32;
+pub const CU_DEVICE_ATTRIBUTE_PCI_BUS_ID: CUdevice_attribute_enum = 33;
+pub const CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID: CUdevice_attribute_enum = 34;
+pub const CU_DEVICE_ATTRIBUTE_TCC_DRIVER: CUdevice_attribute_enum = 35;
+pub const CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE: CUdevice_attribute_enum = 36;
+pub const CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH: CUdevice_attribute_enum = 37;
+pub const CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE: CUdevice_attribute_enum = 38;
+pub const CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR: CUdevice_attribute_enum = 39;
+pub const CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT: CUdevice_attribute_enum = 40;
+pub const CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING: CUdevice_attribute_enum = 41;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_LAYERED_WIDTH: CUdevice_attribute_enum = 42;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_LAYERED_LAYERS: CUdevice_attribute_enum = 43;
+pub const CU_DEVICE_ATTRIBUTE_CAN_TEX2D_GATHER: CUdevice_attribute_enum = 44;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_GATHER_WIDTH: CUdevice_attribute_enum = 45;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_GATHER_HEIGHT: CUdevice_attribute_enum = 46;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE3D_WIDTH_ALTERNATE: CUdevice_attribute_enum = 47;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE3D_HEIGHT_ALTERNATE: CUdevice_attribute_enum = 48;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE3D_DEPTH_ALTERNATE: CUdevice_attribute_enum = 49;
+pub const CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID: CUdevice_attribute_enum = 50;
+pub const CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT: CUdevice_attribute_enum = 51;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURECUBEMAP_WIDTH: CUdevice_attribute_enum = 52;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURECUBEMAP_LAYERED_WIDTH: CUdevice_attribute_enum = 53;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURECUBEMAP_LAYERED_LAYERS: CUdevice_attribute_enum = 54;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE1D_WIDTH: CUdevice_attribute_enum = 55;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE2D_WIDTH: CUdevice_attribute_enum = 56;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE2D_HEIGHT: CUdevice_attribute_enum = 57;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE3D_WIDTH: CUdevice_attribute_enum = 58;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE3D_HEIGHT: CUdevice_attribute_enum = 59;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE3D_DEPTH: CUdevice_attribute_enum = 60;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE1D_LAYERED_WIDTH: CUdevice_attribute_enum = 61;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE1D_LAYERED_LAYERS: CUdevice_attribute_enum = 62;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE2D_LAYERED_WIDTH: CUdevice_attribute_enum = 63;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE2D_LAYERED_HEIGHT: CUdevice_attribute_enum = 64;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE2D_LAYERED_LAYERS: CUdevice_attribute_enum = 65;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACECUBEMAP_WIDTH: CUdevice_attribute_enum = 66;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACECUBEMAP_LAYERED_WIDTH: CUdevice_attribute_enum = 67;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACECUBEMAP_LAYERED_LAYERS: CUdevice_attribute_enum = 68;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_LINEAR_WIDTH: CUdevice_attribute_enum = 69;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_WIDTH: CUdevice_attribute_enum = 70;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_HEIGHT: CUdevice_attribute_enum = 71;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_PITCH: CUdevice_attribute_enum = 72;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_MIPMAPPED_WIDTH: CUdevice_attribute_enum = 73;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_MIPMAPPED_HEIGHT: CUdevice_attribute_enum = 74;
+pub const CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: CUdevice_attribute_enum = 75;
+pub const CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: CUdevice_attribute_enum = 76;
+pub const CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_MIPMAPPED_WIDTH: CUdevice_attribute_enum = 77;
+pub const CU_DEVICE_ATTRIBUTE_STREAM_PRIORITIES_SUPPORTED: CUdevice_attribute_enum = 78;
+pub const CU_DEVICE_ATTRIBUTE_GLOBAL_L1_CACHE_SUPPORTED: CUdevice_attribute_enum = 79;
+pub const CU_DEVICE_ATTRIBUTE_LOCAL_L1_CACHE_SUPPORTED: CUdevice_attribute_enum = 80;
+pub const CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR: CUdevice_attribute_enum = 81;
+pub const CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR: CUdevice_attribute_enum = 82;
+pub const CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY: CUdevice_attribute_enum = 83;
+pub const CU_DEVICE_ATTRIBUTE_MULTI_GPU_BOARD: CUdevice_attribute_enum = 84;
+pub const CU_DEVICE_ATTRIBUTE_MULTI_GPU_BOARD_GROUP_ID: CUdevice_attribute_enum = 85;
+pub const CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED: CUdevice_attribute_enum = 86;
+pub const CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO: CUdevice_attribute_enum = 87;
+pub const CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS: CUdevice_attribute_enum = 88;
+pub const CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS: CUdevice_attribute_enum = 89;
+pub const CU_DEVICE_ATTRIBUTE_COMPUTE_PREEMPTION_SUPPORTED: CUdevice_attribute_enum = 90;
+pub const CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM: CUdevice_attribute_enum = 91;
+pub const CU_DEVICE_ATTRIBUTE_CAN_USE_STREAM_MEM_OPS_V1: CUdevice_attribute_enum = 92;
+pub const CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS_V1: CUdevice_attribute_enum = 93;
+pub const CU_DEVICE_ATTRIBUTE_CAN_USE_STREAM_WAIT_VALUE_NOR_V1: CUdevice_attribute_enum = 94;
+pub const CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH: CUdevice_attribute_enum = 95;
+pub const CU_DEVICE_ATTRIBUTE_COOPERATIVE_MULTI_DEVICE_LAUNCH: CUdevice_attribute_enum = 96;
+pub const CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: CUdevice_attribute_enum = 97;
+pub const CU_DEVICE_ATTRIBUTE_CAN_FLUSH_REMOTE_WRITES: CUdevice_attribute_enum = 98;
+pub const CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED: CUdevice_attribute_enum = 99;
+pub const CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES:
+    CUdevice_attribute_enum = 100;
+pub const CU_DEVICE_ATTRIBUTE_DIRECT_MANAGED_MEM_ACCESS_FROM_HOST: CUdevice_attribute_enum = 101;
+pub const CU_DEVICE_ATTRIBUTE_VIRTUAL_ADDRESS_MANAGEMENT_SUPPORTED: CUdevice_attribute_enum = 102;
+pub const CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED: CUdevice_attribute_enum = 102;
+pub const CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED: CUdevice_attribute_enum =
+    103;
+pub const CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_WIN32_HANDLE_SUPPORTED: CUdevice_attribute_enum = 104;
+pub const CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_WIN32_KMT_HANDLE_SUPPORTED: CUdevice_attribute_enum = 105;
+pub const CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR: CUdevice_attribute_enum = 106;
+pub const CU_DEVICE_ATTRIBUTE_GENERIC_COMPRESSION_SUPPORTED: CUdevice_attribute_enum = 107;
+pub const CU_DEVICE_ATTRIBUTE_MAX_PERSISTING_L2_CACHE_SIZE: CUdevice_attribute_enum = 108;
+pub const CU_DEVICE_ATTRIBUTE_MAX_ACCESS_POLICY_WINDOW_SIZE: CUdevice_attribute_enum = 109;
+pub const CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED: CUdevice_attribute_enum =
+    110;
+pub const CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK: CUdevice_attribute_enum = 111;
+pub const CU_DEVICE_ATTRIBUTE_SPARSE_CUDA_ARRAY_SUPPORTED: CUdevice_attribute_enum = 112;
+pub const CU_DEVICE_ATTRIBUTE_READ_ONLY_HOST_REGISTER_SUPPORTED: CUdevice_attribute_enum = 113;
+pub const CU_DEVICE_ATTRIBUTE_TIMELINE_SEMAPHORE_INTEROP_SUPPORTED: CUdevice_attribute_enum = 114;
+pub const CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: CUdevice_attribute_enum = 115;
+pub const CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED: CUdevice_attribute_enum = 116;
+pub const CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS: CUdevice_attribute_enum = 117;
+pub const CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING: CUdevice_attribute_enum = 118;
+pub const CU_DEVICE_ATTRIBUTE_MEMPOOL_SUPPORTED_HANDLE_TYPES: CUdevice_attribute_enum = 119;
+pub const CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH: CUdevice_attribute_enum = 120;
+pub const CU_DEVICE_ATTRIBUTE_DEFERRED_MAPPING_CUDA_ARRAY_SUPPORTED: CUdevice_attribute_enum = 121;
+pub const CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS: CUdevice_attribute_enum = 122;
+pub const CU_DEVICE_ATTRIBUTE_CAN_USE_STREAM_WAIT_VALUE_NOR: CUdevice_attribute_enum = 123;
+pub const CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED: CUdevice_attribute_enum = 124;
+pub const CU_DEVICE_ATTRIBUTE_IPC_EVENT_SUPPORTED: CUdevice_attribute_enum = 125;
+pub const CU_DEVICE_ATTRIBUTE_MEM_SYNC_DOMAIN_COUNT: CUdevice_attribute_enum = 126;
+pub const CU_DEVICE_ATTRIBUTE_TENSOR_MAP_ACCESS_SUPPORTED: CUdevice_attribute_enum = 127;
+pub const CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_FABRIC_SUPPORTED: CUdevice_attribute_enum = 128;
+pub const CU_DEVICE_ATTRIBUTE_UNIFIED_FUNCTION_POINTERS: CUdevice_attribute_enum = 129;
+pub const CU_DEVICE_ATTRIBUTE_NUMA_CONFIG: CUdevice_attribute_enum = 130;
+pub const CU_DEVICE_ATTRIBUTE_NUMA_ID: CUdevice_attribute_enum = 131;
+pub const CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED: CUdevice_attribute_enum = 132;
+pub const CU_DEVICE_ATTRIBUTE_MPS_ENABLED: CUdevice_attribute_enum = 133;
+pub const CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID: CUdevice_attribute_enum = 134;
+pub const CU_DEVICE_ATTRIBUTE_D3D12_CIG_SUPPORTED: CUdevice_attribute_enum = 135;
+pub const CU_DEVICE_ATTRIBUTE_MEM_DECOMPRESS_ALGORITHM_MASK: CUdevice_attribute_enum = 136;
+pub const CU_DEVICE_ATTRIBUTE_MEM_DECOMPRESS_MAXIMUM_LENGTH: CUdevice_attribute_enum = 137;
+pub const CU_DEVICE_ATTRIBUTE_VULKAN_CIG_SUPPORTED: CUdevice_attribute_enum = 138;
+pub const CU_DEVICE_ATTRIBUTE_GPU_PCI_DEVICE_ID: CUdevice_attribute_enum = 139;
+pub const CU_DEVICE_ATTRIBUTE_GPU_PCI_SUBSYSTEM_ID: CUdevice_attribute_enum = 140;
+pub const CU_DEVICE_ATTRIBUTE_HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED:
+    CUdevice_attribute_enum = 141;
+pub const CU_DEVICE_ATTRIBUTE_HOST_NUMA_MEMORY_POOLS_SUPPORTED: CUdevice_attribute_enum = 142;
+pub const CU_DEVICE_ATTRIBUTE_HOST_NUMA_MULTINODE_IPC_SUPPORTED: CUdevice_attribute_enum = 143;
+pub const CU_DEVICE_ATTRIBUTE_HOST_MEMORY_POOLS_SUPPORTED: CUdevice_attribute_enum = 144;
+pub const CU_DEVICE_ATTRIBUTE_HOST_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED: CUdevice_attribute_enum =
+    145;
+pub const CU_DEVICE_ATTRIBUTE_HOST_ALLOC_DMA_BUF_SUPPORTED: CUdevice_attribute_enum = 146;
+pub const CU_DEVICE_ATTRIBUTE_ONLY_PARTIAL_HOST_NATIVE_ATOMIC_SUPPORTED: CUdevice_attribute_enum =
+    147;
+pub const CU_DEVICE_ATTRIBUTE_MAX: CUdevice_attribute_enum = 148;
+pub type CUdevice_attribute_enum = ::core::ffi::c_uint;
 pub const CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: CUfunction_attribute_enum = 0;
 pub const CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: CUfunction_attribute_enum = 1;
 pub const CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES: CUfunction_attribute_enum = 2;
@@ -694,6 +861,12 @@ pub const CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED: CUfunction_attrib
 pub const CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE: CUfunction_attribute_enum = 15;
 pub const CU_FUNC_ATTRIBUTE_MAX: CUfunction_attribute_enum = 16;
 pub type CUfunction_attribute_enum = ::core::ffi::c_uint;
+pub const CU_MEMORYTYPE_HOST: CUmemorytype_enum = 1;
+pub const CU_MEMORYTYPE_DEVICE: CUmemorytype_enum = 2;
+pub const CU_MEMORYTYPE_ARRAY: CUmemorytype_enum = 3;
+pub const CU_MEMORYTYPE_UNIFIED: CUmemorytype_enum = 4;
+pub type CUmemorytype_enum = ::core::ffi::c_uint;
+pub use self::CUmemorytype_enum as CUmemorytype;
 pub const CU_ACCESS_PROPERTY_NORMAL: CUaccessProperty_enum = 0;
 pub const CU_ACCESS_PROPERTY_STREAMING: CUaccessProperty_enum = 1;
 pub const CU_ACCESS_PROPERTY_PERSISTING: CUaccessProperty_enum = 2;
@@ -1004,6 +1177,151 @@ const _: () = {
         [::core::mem::offset_of!(CUlaunchConfig_st, numAttrs) - 48usize];
 };
 pub type CUlaunchConfig = CUlaunchConfig_st;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUDA_MEMCPY2D_st {
+    pub srcXInBytes: usize,
+    pub srcY: usize,
+    pub srcMemoryType: CUmemorytype,
+    pub srcHost: *const ::core::ffi::c_void,
+    pub srcDevice: CUdeviceptr,
+    pub srcArray: CUarray,
+    pub srcPitch: usize,
+    pub dstXInBytes: usize,
+    pub dstY: usize,
+    pub dstMemoryType: CUmemorytype,
+    pub dstHost: *mut ::core::ffi::c_void,
+    pub dstDevice: CUdeviceptr,
+    pub dstArray: CUarray,
+    pub dstPitch: usize,
+    pub WidthInBytes: usize,
+    pub Height: usize,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUDA_MEMCPY2D_st"][::core::mem::size_of::<CUDA_MEMCPY2D_st>() - 128usize];
+    ["Alignment of CUDA_MEMCPY2D_st"][::core::mem::align_of::<CUDA_MEMCPY2D_st>() - 8usize];
+    ["Offset of field: CUDA_MEMCPY2D_st::srcXInBytes"]
+        [::core::mem::offset_of!(CUDA_MEMCPY2D_st, srcXInBytes) - 0usize];
+    ["Offset of field: CUDA_MEMCPY2D_st::srcY"]
+        [::core::mem::offset_of!(CUDA_MEMCPY2D_st, srcY) - 8usize];
+    ["Offset of field: CUDA_MEMCPY2D_st::srcMemoryType"]
+        [::core::mem::offset_of!(CUDA_MEMCPY2D_st, srcMemoryType) - 16usize];
+    ["Offset of field: CUDA_MEMCPY2D_st::srcHost"]
+        [::core::mem::offset_of!(CUDA_MEMCPY2D_st, srcHost) - 24usize];
+    ["Offset of field: CUDA_MEMCPY2D_st::srcDevice"]
+        [::core::mem::offset_of!(CUDA_MEMCPY2D_st, srcDevice) - 32usize];
+    ["Offset of field: CUDA_MEMCPY2D_st::srcArray"]
+        [::core::mem::offset_of!(CUDA_MEMCPY2D_st, srcArray) - 40usize];
+    ["Offset of field: CUDA_MEMCPY2D_st::srcPitch"]
+        [::core::mem::offset_of!(CUDA_MEMCPY2D_st, srcPitch) - 48usize];
+    ["Offset of field: CUDA_MEMCPY2D_st::dstXInBytes"]
+        [::core::mem::offset_of!(CUDA_MEMCPY2D_st, dstXInBytes) - 56usize];
+    ["Offset of field: CUDA_MEMCPY2D_st::dstY"]
+        [::core::mem::offset_of!(CUDA_MEMCPY2D_st, dstY) - 64usize];
+    ["Offset of field: CUDA_MEMCPY2D_st::dstMemoryType"]
+        [::core::mem::offset_of!(CUDA_MEMCPY2D_st, dstMemoryType) - 72usize];
+    ["Offset of field: CUDA_MEMCPY2D_st::dstHost"]
+        [::core::mem::offset_of!(CUDA_MEMCPY2D_st, dstHost) - 80usize];
+    ["Offset of field: CUDA_MEMCPY2D_st::dstDevice"]
+        [::core::mem::offset_of!(CUDA_MEMCPY2D_st, dstDevice) - 88usize];
+    ["Offset of field: CUDA_MEMCPY2D_st::dstArray"]
+        [::core::mem::offset_of!(CUDA_MEMCPY2D_st, dstArray) - 96usize];
+    ["Offset of field: CUDA_MEMCPY2D_st::dstPitch"]
+        [::core::mem::offset_of!(CUDA_MEMCPY2D_st, dstPitch) - 104usize];
+    ["Offset of field: CUDA_MEMCPY2D_st::WidthInBytes"]
+        [::core::mem::offset_of!(CUDA_MEMCPY2D_st, WidthInBytes) - 112usize];
+    ["Offset of field: CUDA_MEMCPY2D_st::Height"]
+        [::core::mem::offset_of!(CUDA_MEMCPY2D_st, Height) - 120usize];
+};
+pub type CUDA_MEMCPY2D_v2 = CUDA_MEMCPY2D_st;
+pub type CUDA_MEMCPY2D = CUDA_MEMCPY2D_v2;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUDA_MEMCPY3D_st {
+    pub srcXInBytes: usize,
+    pub srcY: usize,
+    pub srcZ: usize,
+    pub srcLOD: usize,
+    pub srcMemoryType: CUmemorytype,
+    pub srcHost: *const ::core::ffi::c_void,
+    pub srcDevice: CUdeviceptr,
+    pub srcArray: CUarray,
+    pub reserved0: *mut ::core::ffi::c_void,
+    pub srcPitch: usize,
+    pub srcHeight: usize,
+    pub dstXInBytes: usize,
+    pub dstY: usize,
+    pub dstZ: usize,
+    pub dstLOD: usize,
+    pub dstMemoryType: CUmemorytype,
+    pub dstHost: *mut ::core::ffi::c_void,
+    pub dstDevice: CUdeviceptr,
+    pub dstArray: CUarray,
+    pub reserved1: *mut ::core::ffi::c_void,
+    pub dstPitch: usize,
+    pub dstHeight: usize,
+    pub WidthInBytes: usize,
+    pub Height: usize,
+    pub Depth: usize,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUDA_MEMCPY3D_st"][::core::mem::size_of::<CUDA_MEMCPY3D_st>() - 200usize];
+    ["Alignment of CUDA_MEMCPY3D_st"][::core::mem::align_of::<CUDA_MEMCPY3D_st>() - 8usize];
+    ["Offset of field: CUDA_MEMCPY3D_st::srcXInBytes"]
+        [::core::mem::offset_of!(CUDA_MEMCPY3D_st, srcXInBytes) - 0usize];
+    ["Offset of field: CUDA_MEMCPY3D_st::srcY"]
+        [::core::mem::offset_of!(CUDA_MEMCPY3D_st, srcY) - 8usize];
+    ["Offset of field: CUDA_MEMCPY3D_st::srcZ"]
+        [::core::mem::offset_of!(CUDA_MEMCPY3D_st, srcZ) - 16usize];
+    ["Offset of field: CUDA_MEMCPY3D_st::srcLOD"]
+        [::core::mem::offset_of!(CUDA_MEMCPY3D_st, srcLOD) - 24usize];
+    ["Offset of field: CUDA_MEMCPY3D_st::srcMemoryType"]
+        [::core::mem::offset_of!(CUDA_MEMCPY3D_st, srcMemoryType) - 32usize];
+    ["Offset of field: CUDA_MEMCPY3D_st::srcHost"]
+        [::core::mem::offset_of!(CUDA_MEMCPY3D_st, srcHost) - 40usize];
+    ["Offset of field: CUDA_MEMCPY3D_st::srcDevice"]
+        [::core::mem::offset_of!(CUDA_MEMCPY3D_st, srcDevice) - 48usize];
+    ["Offset of field: CUDA_MEMCPY3D_st::srcArray"]
+        [::core::mem::offset_of!(CUDA_MEMCPY3D_st, srcArray) - 56usize];
+    ["Offset of field: CUDA_MEMCPY3D_st::reserved0"]
+        [::core::mem::offset_of!(CUDA_MEMCPY3D_st, reserved0) - 64usize];
+    ["Offset of field: CUDA_MEMCPY3D_st::srcPitch"]
+        [::core::mem::offset_of!(CUDA_MEMCPY3D_st, srcPitch) - 72usize];
+    ["Offset of field: CUDA_MEMCPY3D_st::srcHeight"]
+        [::core::mem::offset_of!(CUDA_MEMCPY3D_st, srcHeight) - 80usize];
+    ["Offset of field: CUDA_MEMCPY3D_st::dstXInBytes"]
+        [::core::mem::offset_of!(CUDA_MEMCPY3D_st, dstXInBytes) - 88usize];
+    ["Offset of field: CUDA_MEMCPY3D_st::dstY"]
+        [::core::mem::offset_of!(CUDA_MEMCPY3D_st, dstY) - 96usize];
+    ["Offset of field: CUDA_MEMCPY3D_st::dstZ"]
+        [::core::mem::offset_of!(CUDA_MEMCPY3D_st, dstZ) - 104usize];
+    ["Offset of field: CUDA_MEMCPY3D_st::dstLOD"]
+        [::core::mem::offset_of!(CUDA_MEMCPY3D_st, dstLOD) - 112usize];
+    ["Offset of field: CUDA_MEMCPY3D_st::dstMemoryType"]
+        [::core::mem::offset_of!(CUDA_MEMCPY3D_st, dstMemoryType) - 120usize];
+    ["Offset of field: CUDA_MEMCPY3D_st::dstHost"]
+        [::core::mem::offset_of!(CUDA_MEMCPY3D_st, dstHost) - 128usize];
+    ["Offset of field: CUDA_MEMCPY3D_st::dstDevice"]
+        [::core::mem::offset_of!(CUDA_MEMCPY3D_st, dstDevice) - 136usize];
+    ["Offset of field: CUDA_MEMCPY3D_st::dstArray"]
+        [::core::mem::offset_of!(CUDA_MEMCPY3D_st, dstArray) - 144usize];
+    ["Offset of field: CUDA_MEMCPY3D_st::reserved1"]
+        [::core::mem::offset_of!(CUDA_MEMCPY3D_st, reserved1) - 152usize];
+    ["Offset of field: CUDA_MEMCPY3D_st::dstPitch"]
+        [::core::mem::offset_of!(CUDA_MEMCPY3D_st, dstPitch) - 160usize];
+    ["Offset of field: CUDA_MEMCPY3D_st::dstHeight"]
+        [::core::mem::offset_of!(CUDA_MEMCPY3D_st, dstHeight) - 168usize];
+    ["Offset of field: CUDA_MEMCPY3D_st::WidthInBytes"]
+        [::core::mem::offset_of!(CUDA_MEMCPY3D_st, WidthInBytes) - 176usize];
+    ["Offset of field: CUDA_MEMCPY3D_st::Height"]
+        [::core::mem::offset_of!(CUDA_MEMCPY3D_st, Height) - 184usize];
+    ["Offset of field: CUDA_MEMCPY3D_st::Depth"]
+        [::core::mem::offset_of!(CUDA_MEMCPY3D_st, Depth) - 192usize];
+};
+pub type CUDA_MEMCPY3D_v2 = CUDA_MEMCPY3D_st;
+pub type CUDA_MEMCPY3D = CUDA_MEMCPY3D_v2;
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct CUDA_ARRAY_DESCRIPTOR_st {
@@ -1546,6 +1864,18 @@ pub const CUPTI_ACTIVITY_PARTITIONED_GLOBAL_CACHE_CONFIG_ON:
 pub const CUPTI_ACTIVITY_PARTITIONED_GLOBAL_CACHE_CONFIG_FORCE_INT:
     CUpti_ActivityPartitionedGlobalCacheConfig = 2147483647;
 pub type CUpti_ActivityPartitionedGlobalCacheConfig = ::core::ffi::c_uint;
+pub const CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_UNKNOWN: CUpti_ActivitySynchronizationType = 0;
+pub const CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_EVENT_SYNCHRONIZE: CUpti_ActivitySynchronizationType =
+    1;
+pub const CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_WAIT_EVENT: CUpti_ActivitySynchronizationType =
+    2;
+pub const CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_SYNCHRONIZE:
+    CUpti_ActivitySynchronizationType = 3;
+pub const CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_CONTEXT_SYNCHRONIZE:
+    CUpti_ActivitySynchronizationType = 4;
+pub const CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_FORCE_INT: CUpti_ActivitySynchronizationType =
+    2147483647;
+pub type CUpti_ActivitySynchronizationType = ::core::ffi::c_uint;
 pub const CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_INVALID: CUpti_ActivityMemoryOperationType = 0;
 pub const CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION: CUpti_ActivityMemoryOperationType = 1;
 pub const CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE: CUpti_ActivityMemoryOperationType = 2;
@@ -1732,6 +2062,120 @@ pub const CUPTI_FUNC_SHMEM_LIMIT_DEFAULT: CUpti_FuncShmemLimitConfig = 0;
 pub const CUPTI_FUNC_SHMEM_LIMIT_OPTIN: CUpti_FuncShmemLimitConfig = 1;
 pub const CUPTI_FUNC_SHMEM_LIMIT_FORCE_INT: CUpti_FuncShmemLimitConfig = 2147483647;
 pub type CUpti_FuncShmemLimitConfig = ::core::ffi::c_uint;
+#[repr(C, packed(8))]
+#[derive(Copy, Clone)]
+pub struct CUpti_ActivityAPI {
+    pub kind: CUpti_ActivityKind,
+    pub cbid: CUpti_CallbackId,
+    pub start: u64,
+    pub end: u64,
+    pub processId: u32,
+    pub threadId: u32,
+    pub correlationId: u32,
+    pub returnValue: u32,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_ActivityAPI"][::core::mem::size_of::<CUpti_ActivityAPI>() - 40usize];
+    ["Alignment of CUpti_ActivityAPI"][::core::mem::align_of::<CUpti_ActivityAPI>() - 8usize];
+    ["Offset of field: CUpti_ActivityAPI::kind"]
+        [::core::mem::offset_of!(CUpti_ActivityAPI, kind) - 0usize];
+    ["Offset of field: CUpti_ActivityAPI::cbid"]
+        [::core::mem::offset_of!(CUpti_ActivityAPI, cbid) - 4usize];
+    ["Offset of field: CUpti_ActivityAPI::start"]
+        [::core::mem::offset_of!(CUpti_ActivityAPI, start) - 8usize];
+    ["Offset of field: CUpti_ActivityAPI::end"]
+        [::core::mem::offset_of!(CUpti_ActivityAPI, end) - 16usize];
+    ["Offset of field: CUpti_ActivityAPI::processId"]
+        [::core::mem::offset_of!(CUpti_ActivityAPI, processId) - 24usize];
+    ["Offset of field: CUpti_ActivityAPI::threadId"]
+        [::core::mem::offset_of!(CUpti_ActivityAPI, threadId) - 28usize];
+    ["Offset of field: CUpti_ActivityAPI::correlationId"]
+        [::core::mem::offset_of!(CUpti_ActivityAPI, correlationId) - 32usize];
+    ["Offset of field: CUpti_ActivityAPI::returnValue"]
+        [::core::mem::offset_of!(CUpti_ActivityAPI, returnValue) - 36usize];
+};
+#[repr(C, packed(8))]
+#[derive(Copy, Clone)]
+pub struct CUpti_ActivityMarker2 {
+    pub kind: CUpti_ActivityKind,
+    pub flags: CUpti_ActivityFlag,
+    pub timestamp: u64,
+    pub id: u32,
+    pub objectKind: CUpti_ActivityObjectKind,
+    pub objectId: CUpti_ActivityObjectKindId,
+    pub pad: u32,
+    pub name: *const ::core::ffi::c_char,
+    pub domain: *const ::core::ffi::c_char,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_ActivityMarker2"][::core::mem::size_of::<CUpti_ActivityMarker2>() - 56usize];
+    ["Alignment of CUpti_ActivityMarker2"]
+        [::core::mem::align_of::<CUpti_ActivityMarker2>() - 8usize];
+    ["Offset of field: CUpti_ActivityMarker2::kind"]
+        [::core::mem::offset_of!(CUpti_ActivityMarker2, kind) - 0usize];
+    ["Offset of field: CUpti_ActivityMarker2::flags"]
+        [::core::mem::offset_of!(CUpti_ActivityMarker2, flags) - 4usize];
+    ["Offset of field: CUpti_ActivityMarker2::timestamp"]
+        [::core::mem::offset_of!(CUpti_ActivityMarker2, timestamp) - 8usize];
+    ["Offset of field: CUpti_ActivityMarker2::id"]
+        [::core::mem::offset_of!(CUpti_ActivityMarker2, id) - 16usize];
+    ["Offset of field: CUpti_ActivityMarker2::objectKind"]
+        [::core::mem::offset_of!(CUpti_ActivityMarker2, objectKind) - 20usize];
+    ["Offset of field: CUpti_ActivityMarker2::objectId"]
+        [::core::mem::offset_of!(CUpti_ActivityMarker2, objectId) - 24usize];
+    ["Offset of field: CUpti_ActivityMarker2::pad"]
+        [::core::mem::offset_of!(CUpti_ActivityMarker2, pad) - 36usize];
+    ["Offset of field: CUpti_ActivityMarker2::name"]
+        [::core::mem::offset_of!(CUpti_ActivityMarker2, name) - 40usize];
+    ["Offset of field: CUpti_ActivityMarker2::domain"]
+        [::core::mem::offset_of!(CUpti_ActivityMarker2, domain) - 48usize];
+};
+#[repr(C, packed(8))]
+#[derive(Copy, Clone)]
+pub struct CUpti_ActivityCudaEvent2 {
+    pub kind: CUpti_ActivityKind,
+    pub correlationId: u32,
+    pub contextId: u32,
+    pub streamId: u32,
+    pub eventId: u32,
+    pub pad: u32,
+    pub deviceId: u32,
+    pub pad2: u32,
+    pub reserved0: *mut ::core::ffi::c_void,
+    pub deviceTimestamp: u64,
+    pub cudaEventSyncId: u64,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_ActivityCudaEvent2"]
+        [::core::mem::size_of::<CUpti_ActivityCudaEvent2>() - 56usize];
+    ["Alignment of CUpti_ActivityCudaEvent2"]
+        [::core::mem::align_of::<CUpti_ActivityCudaEvent2>() - 8usize];
+    ["Offset of field: CUpti_ActivityCudaEvent2::kind"]
+        [::core::mem::offset_of!(CUpti_ActivityCudaEvent2, kind) - 0usize];
+    ["Offset of field: CUpti_ActivityCudaEvent2::correlationId"]
+        [::core::mem::offset_of!(CUpti_ActivityCudaEvent2, correlationId) - 4usize];
+    ["Offset of field: CUpti_ActivityCudaEvent2::contextId"]
+        [::core::mem::offset_of!(CUpti_ActivityCudaEvent2, contextId) - 8usize];
+    ["Offset of field: CUpti_ActivityCudaEvent2::streamId"]
+        [::core::mem::offset_of!(CUpti_ActivityCudaEvent2, streamId) - 12usize];
+    ["Offset of field: CUpti_ActivityCudaEvent2::eventId"]
+        [::core::mem::offset_of!(CUpti_ActivityCudaEvent2, eventId) - 16usize];
+    ["Offset of field: CUpti_ActivityCudaEvent2::pad"]
+        [::core::mem::offset_of!(CUpti_ActivityCudaEvent2, pad) - 20usize];
+    ["Offset of field: CUpti_ActivityCudaEvent2::deviceId"]
+        [::core::mem::offset_of!(CUpti_ActivityCudaEvent2, deviceId) - 24usize];
+    ["Offset of field: CUpti_ActivityCudaEvent2::pad2"]
+        [::core::mem::offset_of!(CUpti_ActivityCudaEvent2, pad2) - 28usize];
+    ["Offset of field: CUpti_ActivityCudaEvent2::reserved0"]
+        [::core::mem::offset_of!(CUpti_ActivityCudaEvent2, reserved0) - 32usize];
+    ["Offset of field: CUpti_ActivityCudaEvent2::deviceTimestamp"]
+        [::core::mem::offset_of!(CUpti_ActivityCudaEvent2, deviceTimestamp) - 40usize];
+    ["Offset of field: CUpti_ActivityCudaEvent2::cudaEventSyncId"]
+        [::core::mem::offset_of!(CUpti_ActivityCudaEvent2, cudaEventSyncId) - 48usize];
+};
 pub const CUPTI_ACTIVITY_JIT_ENTRY_INVALID: CUpti_ActivityJitEntryType = 0;
 pub const CUPTI_ACTIVITY_JIT_ENTRY_PTX_TO_CUBIN: CUpti_ActivityJitEntryType = 1;
 pub const CUPTI_ACTIVITY_JIT_ENTRY_NVVM_IR_TO_PTX: CUpti_ActivityJitEntryType = 2;
@@ -1821,6 +2265,7 @@ pub type CUpti_BuffersCallbackCompleteFunc = ::core::option::Option<
         validSize: usize,
     ),
 >;
+pub type CUpti_TimestampCallbackFunc = ::core::option::Option<unsafe extern "C" fn() -> u64>;
 #[repr(C, packed(8))]
 #[derive(Copy, Clone)]
 pub struct CUpti_ActivityOverhead {
@@ -2421,6 +2866,41 @@ const _: () = {
 };
 #[repr(C, packed(8))]
 #[derive(Copy, Clone)]
+pub struct CUpti_ActivitySynchronization {
+    pub kind: CUpti_ActivityKind,
+    pub type_: CUpti_ActivitySynchronizationType,
+    pub start: u64,
+    pub end: u64,
+    pub correlationId: u32,
+    pub contextId: u32,
+    pub streamId: u32,
+    pub cudaEventId: u32,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_ActivitySynchronization"]
+        [::core::mem::size_of::<CUpti_ActivitySynchronization>() - 40usize];
+    ["Alignment of CUpti_ActivitySynchronization"]
+        [::core::mem::align_of::<CUpti_ActivitySynchronization>() - 8usize];
+    ["Offset of field: CUpti_ActivitySynchronization::kind"]
+        [::core::mem::offset_of!(CUpti_ActivitySynchronization, kind) - 0usize];
+    ["Offset of field: CUpti_ActivitySynchronization::type_"]
+        [::core::mem::offset_of!(CUpti_ActivitySynchronization, type_) - 4usize];
+    ["Offset of field: CUpti_ActivitySynchronization::start"]
+        [::core::mem::offset_of!(CUpti_ActivitySynchronization, start) - 8usize];
+    ["Offset of field: CUpti_ActivitySynchronization::end"]
+        [::core::mem::offset_of!(CUpti_ActivitySynchronization, end) - 16usize];
+    ["Offset of field: CUpti_ActivitySynchronization::correlationId"]
+        [::core::mem::offset_of!(CUpti_ActivitySynchronization, correlationId) - 24usize];
+    ["Offset of field: CUpti_ActivitySynchronization::contextId"]
+        [::core::mem::offset_of!(CUpti_ActivitySynchronization, contextId) - 28usize];
+    ["Offset of field: CUpti_ActivitySynchronization::streamId"]
+        [::core::mem::offset_of!(CUpti_ActivitySynchronization, streamId) - 32usize];
+    ["Offset of field: CUpti_ActivitySynchronization::cudaEventId"]
+        [::core::mem::offset_of!(CUpti_ActivitySynchronization, cudaEventId) - 36usize];
+};
+#[repr(C, packed(8))]
+#[derive(Copy, Clone)]
 pub struct CUpti_ActivityMemcpy5 {
     pub kind: CUpti_ActivityKind,
     pub copyKind: u8,
@@ -2489,6 +2969,33 @@ const _: () = {
     ["Offset of field: CUpti_ActivityMemcpy5::pad2"]
         [::core::mem::offset_of!(CUpti_ActivityMemcpy5, pad2) - 84usize];
 };
+pub type CUdeviceptr_v1 = ::core::ffi::c_uint;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUDA_MEMCPY2D_v1_st {
+    pub dummy: ::core::ffi::c_int,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUDA_MEMCPY2D_v1_st"][::core::mem::size_of::<CUDA_MEMCPY2D_v1_st>() - 4usize];
+    ["Alignment of CUDA_MEMCPY2D_v1_st"][::core::mem::align_of::<CUDA_MEMCPY2D_v1_st>() - 4usize];
+    ["Offset of field: CUDA_MEMCPY2D_v1_st::dummy"]
+        [::core::mem::offset_of!(CUDA_MEMCPY2D_v1_st, dummy) - 0usize];
+};
+pub type CUDA_MEMCPY2D_v1 = CUDA_MEMCPY2D_v1_st;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUDA_MEMCPY3D_v1_st {
+    pub dummy: ::core::ffi::c_int,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUDA_MEMCPY3D_v1_st"][::core::mem::size_of::<CUDA_MEMCPY3D_v1_st>() - 4usize];
+    ["Alignment of CUDA_MEMCPY3D_v1_st"][::core::mem::align_of::<CUDA_MEMCPY3D_v1_st>() - 4usize];
+    ["Offset of field: CUDA_MEMCPY3D_v1_st::dummy"]
+        [::core::mem::offset_of!(CUDA_MEMCPY3D_v1_st, dummy) - 0usize];
+};
+pub type CUDA_MEMCPY3D_v1 = CUDA_MEMCPY3D_v1_st;
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct cuCtxDestroy_v2_params_st {
@@ -3038,6 +3545,378 @@ const _: () = {
 pub type cuGreenCtxStreamCreate_params = cuGreenCtxStreamCreate_params_st;
 #[repr(C)]
 #[derive(Copy, Clone)]
+pub struct cuMemcpyHtoDAsync_params_st {
+    pub dstDevice: CUdeviceptr_v1,
+    pub srcHost: *const ::core::ffi::c_void,
+    pub ByteCount: ::core::ffi::c_uint,
+    pub hStream: CUstream,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of cuMemcpyHtoDAsync_params_st"]
+        [::core::mem::size_of::<cuMemcpyHtoDAsync_params_st>() - 32usize];
+    ["Alignment of cuMemcpyHtoDAsync_params_st"]
+        [::core::mem::align_of::<cuMemcpyHtoDAsync_params_st>() - 8usize];
+    ["Offset of field: cuMemcpyHtoDAsync_params_st::dstDevice"]
+        [::core::mem::offset_of!(cuMemcpyHtoDAsync_params_st, dstDevice) - 0usize];
+    ["Offset of field: cuMemcpyHtoDAsync_params_st::srcHost"]
+        [::core::mem::offset_of!(cuMemcpyHtoDAsync_params_st, srcHost) - 8usize];
+    ["Offset of field: cuMemcpyHtoDAsync_params_st::ByteCount"]
+        [::core::mem::offset_of!(cuMemcpyHtoDAsync_params_st, ByteCount) - 16usize];
+    ["Offset of field: cuMemcpyHtoDAsync_params_st::hStream"]
+        [::core::mem::offset_of!(cuMemcpyHtoDAsync_params_st, hStream) - 24usize];
+};
+pub type cuMemcpyHtoDAsync_params = cuMemcpyHtoDAsync_params_st;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct cuMemcpyDtoHAsync_params_st {
+    pub dstHost: *mut ::core::ffi::c_void,
+    pub srcDevice: CUdeviceptr_v1,
+    pub ByteCount: ::core::ffi::c_uint,
+    pub hStream: CUstream,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of cuMemcpyDtoHAsync_params_st"]
+        [::core::mem::size_of::<cuMemcpyDtoHAsync_params_st>() - 24usize];
+    ["Alignment of cuMemcpyDtoHAsync_params_st"]
+        [::core::mem::align_of::<cuMemcpyDtoHAsync_params_st>() - 8usize];
+    ["Offset of field: cuMemcpyDtoHAsync_params_st::dstHost"]
+        [::core::mem::offset_of!(cuMemcpyDtoHAsync_params_st, dstHost) - 0usize];
+    ["Offset of field: cuMemcpyDtoHAsync_params_st::srcDevice"]
+        [::core::mem::offset_of!(cuMemcpyDtoHAsync_params_st, srcDevice) - 8usize];
+    ["Offset of field: cuMemcpyDtoHAsync_params_st::ByteCount"]
+        [::core::mem::offset_of!(cuMemcpyDtoHAsync_params_st, ByteCount) - 12usize];
+    ["Offset of field: cuMemcpyDtoHAsync_params_st::hStream"]
+        [::core::mem::offset_of!(cuMemcpyDtoHAsync_params_st, hStream) - 16usize];
+};
+pub type cuMemcpyDtoHAsync_params = cuMemcpyDtoHAsync_params_st;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct cuMemcpyDtoDAsync_params_st {
+    pub dstDevice: CUdeviceptr_v1,
+    pub srcDevice: CUdeviceptr_v1,
+    pub ByteCount: ::core::ffi::c_uint,
+    pub hStream: CUstream,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of cuMemcpyDtoDAsync_params_st"]
+        [::core::mem::size_of::<cuMemcpyDtoDAsync_params_st>() - 24usize];
+    ["Alignment of cuMemcpyDtoDAsync_params_st"]
+        [::core::mem::align_of::<cuMemcpyDtoDAsync_params_st>() - 8usize];
+    ["Offset of field: cuMemcpyDtoDAsync_params_st::dstDevice"]
+        [::core::mem::offset_of!(cuMemcpyDtoDAsync_params_st, dstDevice) - 0usize];
+    ["Offset of field: cuMemcpyDtoDAsync_params_st::srcDevice"]
+        [::core::mem::offset_of!(cuMemcpyDtoDAsync_params_st, srcDevice) - 4usize];
+    ["Offset of field: cuMemcpyDtoDAsync_params_st::ByteCount"]
+        [::core::mem::offset_of!(cuMemcpyDtoDAsync_params_st, ByteCount) - 8usize];
+    ["Offset of field: cuMemcpyDtoDAsync_params_st::hStream"]
+        [::core::mem::offset_of!(cuMemcpyDtoDAsync_params_st, hStream) - 16usize];
+};
+pub type cuMemcpyDtoDAsync_params = cuMemcpyDtoDAsync_params_st;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct cuMemcpy2DAsync_params_st {
+    pub pCopy: *const CUDA_MEMCPY2D_v1,
+    pub hStream: CUstream,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of cuMemcpy2DAsync_params_st"]
+        [::core::mem::size_of::<cuMemcpy2DAsync_params_st>() - 16usize];
+    ["Alignment of cuMemcpy2DAsync_params_st"]
+        [::core::mem::align_of::<cuMemcpy2DAsync_params_st>() - 8usize];
+    ["Offset of field: cuMemcpy2DAsync_params_st::pCopy"]
+        [::core::mem::offset_of!(cuMemcpy2DAsync_params_st, pCopy) - 0usize];
+    ["Offset of field: cuMemcpy2DAsync_params_st::hStream"]
+        [::core::mem::offset_of!(cuMemcpy2DAsync_params_st, hStream) - 8usize];
+};
+pub type cuMemcpy2DAsync_params = cuMemcpy2DAsync_params_st;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct cuMemcpy3DAsync_params_st {
+    pub pCopy: *const CUDA_MEMCPY3D_v1,
+    pub hStream: CUstream,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of cuMemcpy3DAsync_params_st"]
+        [::core::mem::size_of::<cuMemcpy3DAsync_params_st>() - 16usize];
+    ["Alignment of cuMemcpy3DAsync_params_st"]
+        [::core::mem::align_of::<cuMemcpy3DAsync_params_st>() - 8usize];
+    ["Offset of field: cuMemcpy3DAsync_params_st::pCopy"]
+        [::core::mem::offset_of!(cuMemcpy3DAsync_params_st, pCopy) - 0usize];
+    ["Offset of field: cuMemcpy3DAsync_params_st::hStream"]
+        [::core::mem::offset_of!(cuMemcpy3DAsync_params_st, hStream) - 8usize];
+};
+pub type cuMemcpy3DAsync_params = cuMemcpy3DAsync_params_st;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct cuMemcpyHtoDAsync_v2_params_st {
+    pub dstDevice: CUdeviceptr,
+    pub srcHost: *const ::core::ffi::c_void,
+    pub ByteCount: usize,
+    pub hStream: CUstream,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of cuMemcpyHtoDAsync_v2_params_st"]
+        [::core::mem::size_of::<cuMemcpyHtoDAsync_v2_params_st>() - 32usize];
+    ["Alignment of cuMemcpyHtoDAsync_v2_params_st"]
+        [::core::mem::align_of::<cuMemcpyHtoDAsync_v2_params_st>() - 8usize];
+    ["Offset of field: cuMemcpyHtoDAsync_v2_params_st::dstDevice"]
+        [::core::mem::offset_of!(cuMemcpyHtoDAsync_v2_params_st, dstDevice) - 0usize];
+    ["Offset of field: cuMemcpyHtoDAsync_v2_params_st::srcHost"]
+        [::core::mem::offset_of!(cuMemcpyHtoDAsync_v2_params_st, srcHost) - 8usize];
+    ["Offset of field: cuMemcpyHtoDAsync_v2_params_st::ByteCount"]
+        [::core::mem::offset_of!(cuMemcpyHtoDAsync_v2_params_st, ByteCount) - 16usize];
+    ["Offset of field: cuMemcpyHtoDAsync_v2_params_st::hStream"]
+        [::core::mem::offset_of!(cuMemcpyHtoDAsync_v2_params_st, hStream) - 24usize];
+};
+pub type cuMemcpyHtoDAsync_v2_params = cuMemcpyHtoDAsync_v2_params_st;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct cuMemcpyDtoHAsync_v2_params_st {
+    pub dstHost: *mut ::core::ffi::c_void,
+    pub srcDevice: CUdeviceptr,
+    pub ByteCount: usize,
+    pub hStream: CUstream,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of cuMemcpyDtoHAsync_v2_params_st"]
+        [::core::mem::size_of::<cuMemcpyDtoHAsync_v2_params_st>() - 32usize];
+    ["Alignment of cuMemcpyDtoHAsync_v2_params_st"]
+        [::core::mem::align_of::<cuMemcpyDtoHAsync_v2_params_st>() - 8usize];
+    ["Offset of field: cuMemcpyDtoHAsync_v2_params_st::dstHost"]
+        [::core::mem::offset_of!(cuMemcpyDtoHAsync_v2_params_st, dstHost) - 0usize];
+    ["Offset of field: cuMemcpyDtoHAsync_v2_params_st::srcDevice"]
+        [::core::mem::offset_of!(cuMemcpyDtoHAsync_v2_params_st, srcDevice) - 8usize];
+    ["Offset of field: cuMemcpyDtoHAsync_v2_params_st::ByteCount"]
+        [::core::mem::offset_of!(cuMemcpyDtoHAsync_v2_params_st, ByteCount) - 16usize];
+    ["Offset of field: cuMemcpyDtoHAsync_v2_params_st::hStream"]
+        [::core::mem::offset_of!(cuMemcpyDtoHAsync_v2_params_st, hStream) - 24usize];
+};
+pub type cuMemcpyDtoHAsync_v2_params = cuMemcpyDtoHAsync_v2_params_st;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct cuMemcpyDtoDAsync_v2_params_st {
+    pub dstDevice: CUdeviceptr,
+    pub srcDevice: CUdeviceptr,
+    pub ByteCount: usize,
+    pub hStream: CUstream,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of cuMemcpyDtoDAsync_v2_params_st"]
+        [::core::mem::size_of::<cuMemcpyDtoDAsync_v2_params_st>() - 32usize];
+    ["Alignment of cuMemcpyDtoDAsync_v2_params_st"]
+        [::core::mem::align_of::<cuMemcpyDtoDAsync_v2_params_st>() - 8usize];
+    ["Offset of field: cuMemcpyDtoDAsync_v2_params_st::dstDevice"]
+        [::core::mem::offset_of!(cuMemcpyDtoDAsync_v2_params_st, dstDevice) - 0usize];
+    ["Offset of field: cuMemcpyDtoDAsync_v2_params_st::srcDevice"]
+        [::core::mem::offset_of!(cuMemcpyDtoDAsync_v2_params_st, srcDevice) - 8usize];
+    ["Offset of field: cuMemcpyDtoDAsync_v2_params_st::ByteCount"]
+        [::core::mem::offset_of!(cuMemcpyDtoDAsync_v2_params_st, ByteCount) - 16usize];
+    ["Offset of field: cuMemcpyDtoDAsync_v2_params_st::hStream"]
+        [::core::mem::offset_of!(cuMemcpyDtoDAsync_v2_params_st, hStream) - 24usize];
+};
+pub type cuMemcpyDtoDAsync_v2_params = cuMemcpyDtoDAsync_v2_params_st;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct cuMemcpy2DAsync_v2_params_st {
+    pub pCopy: *const CUDA_MEMCPY2D,
+    pub hStream: CUstream,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of cuMemcpy2DAsync_v2_params_st"]
+        [::core::mem::size_of::<cuMemcpy2DAsync_v2_params_st>() - 16usize];
+    ["Alignment of cuMemcpy2DAsync_v2_params_st"]
+        [::core::mem::align_of::<cuMemcpy2DAsync_v2_params_st>() - 8usize];
+    ["Offset of field: cuMemcpy2DAsync_v2_params_st::pCopy"]
+        [::core::mem::offset_of!(cuMemcpy2DAsync_v2_params_st, pCopy) - 0usize];
+    ["Offset of field: cuMemcpy2DAsync_v2_params_st::hStream"]
+        [::core::mem::offset_of!(cuMemcpy2DAsync_v2_params_st, hStream) - 8usize];
+};
+pub type cuMemcpy2DAsync_v2_params = cuMemcpy2DAsync_v2_params_st;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct cuMemcpy3DAsync_v2_params_st {
+    pub pCopy: *const CUDA_MEMCPY3D,
+    pub hStream: CUstream,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of cuMemcpy3DAsync_v2_params_st"]
+        [::core::mem::size_of::<cuMemcpy3DAsync_v2_params_st>() - 16usize];
+    ["Alignment of cuMemcpy3DAsync_v2_params_st"]
+        [::core::mem::align_of::<cuMemcpy3DAsync_v2_params_st>() - 8usize];
+    ["Offset of field: cuMemcpy3DAsync_v2_params_st::pCopy"]
+        [::core::mem::offset_of!(cuMemcpy3DAsync_v2_params_st, pCopy) - 0usize];
+    ["Offset of field: cuMemcpy3DAsync_v2_params_st::hStream"]
+        [::core::mem::offset_of!(cuMemcpy3DAsync_v2_params_st, hStream) - 8usize];
+};
+pub type cuMemcpy3DAsync_v2_params = cuMemcpy3DAsync_v2_params_st;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct cuMemcpyAsync_params_st {
+    pub dst: CUdeviceptr,
+    pub src: CUdeviceptr,
+    pub ByteCount: usize,
+    pub hStream: CUstream,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of cuMemcpyAsync_params_st"]
+        [::core::mem::size_of::<cuMemcpyAsync_params_st>() - 32usize];
+    ["Alignment of cuMemcpyAsync_params_st"]
+        [::core::mem::align_of::<cuMemcpyAsync_params_st>() - 8usize];
+    ["Offset of field: cuMemcpyAsync_params_st::dst"]
+        [::core::mem::offset_of!(cuMemcpyAsync_params_st, dst) - 0usize];
+    ["Offset of field: cuMemcpyAsync_params_st::src"]
+        [::core::mem::offset_of!(cuMemcpyAsync_params_st, src) - 8usize];
+    ["Offset of field: cuMemcpyAsync_params_st::ByteCount"]
+        [::core::mem::offset_of!(cuMemcpyAsync_params_st, ByteCount) - 16usize];
+    ["Offset of field: cuMemcpyAsync_params_st::hStream"]
+        [::core::mem::offset_of!(cuMemcpyAsync_params_st, hStream) - 24usize];
+};
+pub type cuMemcpyAsync_params = cuMemcpyAsync_params_st;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct cuMemcpyPeerAsync_params_st {
+    pub dstDevice: CUdeviceptr,
+    pub dstContext: CUcontext,
+    pub srcDevice: CUdeviceptr,
+    pub srcContext: CUcontext,
+    pub ByteCount: usize,
+    pub hStream: CUstream,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of cuMemcpyPeerAsync_params_st"]
+        [::core::mem::size_of::<cuMemcpyPeerAsync_params_st>() - 48usize];
+    ["Alignment of cuMemcpyPeerAsync_params_st"]
+        [::core::mem::align_of::<cuMemcpyPeerAsync_params_st>() - 8usize];
+    ["Offset of field: cuMemcpyPeerAsync_params_st::dstDevice"]
+        [::core::mem::offset_of!(cuMemcpyPeerAsync_params_st, dstDevice) - 0usize];
+    ["Offset of field: cuMemcpyPeerAsync_params_st::dstContext"]
+        [::core::mem::offset_of!(cuMemcpyPeerAsync_params_st, dstContext) - 8usize];
+    ["Offset of field: cuMemcpyPeerAsync_params_st::srcDevice"]
+        [::core::mem::offset_of!(cuMemcpyPeerAsync_params_st, srcDevice) - 16usize];
+    ["Offset of field: cuMemcpyPeerAsync_params_st::srcContext"]
+        [::core::mem::offset_of!(cuMemcpyPeerAsync_params_st, srcContext) - 24usize];
+    ["Offset of field: cuMemcpyPeerAsync_params_st::ByteCount"]
+        [::core::mem::offset_of!(cuMemcpyPeerAsync_params_st, ByteCount) - 32usize];
+    ["Offset of field: cuMemcpyPeerAsync_params_st::hStream"]
+        [::core::mem::offset_of!(cuMemcpyPeerAsync_params_st, hStream) - 40usize];
+};
+pub type cuMemcpyPeerAsync_params = cuMemcpyPeerAsync_params_st;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct cuMemsetD8Async_params_st {
+    pub dstDevice: CUdeviceptr,
+    pub uc: ::core::ffi::c_uchar,
+    pub N: usize,
+    pub hStream: CUstream,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of cuMemsetD8Async_params_st"]
+        [::core::mem::size_of::<cuMemsetD8Async_params_st>() - 32usize];
+    ["Alignment of cuMemsetD8Async_params_st"]
+        [::core::mem::align_of::<cuMemsetD8Async_params_st>() - 8usize];
+    ["Offset of field: cuMemsetD8Async_params_st::dstDevice"]
+        [::core::mem::offset_of!(cuMemsetD8Async_params_st, dstDevice) - 0usize];
+    ["Offset of field: cuMemsetD8Async_params_st::uc"]
+        [::core::mem::offset_of!(cuMemsetD8Async_params_st, uc) - 8usize];
+    ["Offset of field: cuMemsetD8Async_params_st::N"]
+        [::core::mem::offset_of!(cuMemsetD8Async_params_st, N) - 16usize];
+    ["Offset of field: cuMemsetD8Async_params_st::hStream"]
+        [::core::mem::offset_of!(cuMemsetD8Async_params_st, hStream) - 24usize];
+};
+pub type cuMemsetD8Async_params = cuMemsetD8Async_params_st;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct cuMemsetD16Async_params_st {
+    pub dstDevice: CUdeviceptr,
+    pub us: ::core::ffi::c_ushort,
+    pub N: usize,
+    pub hStream: CUstream,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of cuMemsetD16Async_params_st"]
+        [::core::mem::size_of::<cuMemsetD16Async_params_st>() - 32usize];
+    ["Alignment of cuMemsetD16Async_params_st"]
+        [::core::mem::align_of::<cuMemsetD16Async_params_st>() - 8usize];
+    ["Offset of field: cuMemsetD16Async_params_st::dstDevice"]
+        [::core::mem::offset_of!(cuMemsetD16Async_params_st, dstDevice) - 0usize];
+    ["Offset of field: cuMemsetD16Async_params_st::us"]
+        [::core::mem::offset_of!(cuMemsetD16Async_params_st, us) - 8usize];
+    ["Offset of field: cuMemsetD16Async_params_st::N"]
+        [::core::mem::offset_of!(cuMemsetD16Async_params_st, N) - 16usize];
+    ["Offset of field: cuMemsetD16Async_params_st::hStream"]
+        [::core::mem::offset_of!(cuMemsetD16Async_params_st, hStream) - 24usize];
+};
+pub type cuMemsetD16Async_params = cuMemsetD16Async_params_st;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct cuMemsetD32Async_params_st {
+    pub dstDevice: CUdeviceptr,
+    pub ui: ::core::ffi::c_uint,
+    pub N: usize,
+    pub hStream: CUstream,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of cuMemsetD32Async_params_st"]
+        [::core::mem::size_of::<cuMemsetD32Async_params_st>() - 32usize];
+    ["Alignment of cuMemsetD32Async_params_st"]
+        [::core::mem::align_of::<cuMemsetD32Async_params_st>() - 8usize];
+    ["Offset of field: cuMemsetD32Async_params_st::dstDevice"]
+        [::core::mem::offset_of!(cuMemsetD32Async_params_st, dstDevice) - 0usize];
+    ["Offset of field: cuMemsetD32Async_params_st::ui"]
+        [::core::mem::offset_of!(cuMemsetD32Async_params_st, ui) - 8usize];
+    ["Offset of field: cuMemsetD32Async_params_st::N"]
+        [::core::mem::offset_of!(cuMemsetD32Async_params_st, N) - 16usize];
+    ["Offset of field: cuMemsetD32Async_params_st::hStream"]
+        [::core::mem::offset_of!(cuMemsetD32Async_params_st, hStream) - 24usize];
+};
+pub type cuMemsetD32Async_params = cuMemsetD32Async_params_st;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct cuMemsetD2D8Async_params_st {
+    pub dstDevice: CUdeviceptr,
+    pub dstPitch: usize,
+    pub uc: ::core::ffi::c_uchar,
+    pub Width: usize,
+    pub Height: usize,
+    pub hStream: CUstream,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of cuMemsetD2D8Async_params_st"]
+        [::core::mem::size_of::<cuMemsetD2D8Async_params_st>() - 48usize];
+    ["Alignment of cuMemsetD2D8Async_params_st"]
+        [::core::mem::align_of::<cuMemsetD2D8Async_params_st>() - 8usize];
+    ["Offset of field: cuMemsetD2D8Async_params_st::dstDevice"]
+        [::core::mem::offset_of!(cuMemsetD2D8Async_params_st, dstDevice) - 0usize];
+    ["Offset of field: cuMemsetD2D8Async_params_st::dstPitch"]
+        [::core::mem::offset_of!(cuMemsetD2D8Async_params_st, dstPitch) - 8usize];
+    ["Offset of field: cuMemsetD2D8Async_params_st::uc"]
+        [::core::mem::offset_of!(cuMemsetD2D8Async_params_st, uc) - 16usize];
+    ["Offset of field: cuMemsetD2D8Async_params_st::Width"]
+        [::core::mem::offset_of!(cuMemsetD2D8Async_params_st, Width) - 24usize];
+    ["Offset of field: cuMemsetD2D8Async_params_st::Height"]
+        [::core::mem::offset_of!(cuMemsetD2D8Async_params_st, Height) - 32usize];
+    ["Offset of field: cuMemsetD2D8Async_params_st::hStream"]
+        [::core::mem::offset_of!(cuMemsetD2D8Async_params_st, hStream) - 40usize];
+};
+pub type cuMemsetD2D8Async_params = cuMemsetD2D8Async_params_st;
+#[repr(C)]
+#[derive(Copy, Clone)]
 pub struct cuStreamWaitEvent_params_st {
     pub hStream: CUstream,
     pub hEvent: CUevent,
@@ -3557,4 +4436,58 @@ const _: () = {
         [::core::mem::offset_of!(NvtxExportTableCallbacks, struct_size) - 0usize];
     ["Offset of field: NvtxExportTableCallbacks::GetModuleFunctionTable"]
         [::core::mem::offset_of!(NvtxExportTableCallbacks, GetModuleFunctionTable) - 8usize];
+};
+pub type NvtxExtGetExportFunction_t =
+    ::core::option::Option<unsafe extern "C" fn(exportFunctionId: u32) -> isize>;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct nvtxExtModuleSegment_t {
+    pub segmentId: usize,
+    pub slotCount: usize,
+    pub functionSlots: *mut isize,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of nvtxExtModuleSegment_t"][::core::mem::size_of::<nvtxExtModuleSegment_t>() - 24usize];
+    ["Alignment of nvtxExtModuleSegment_t"]
+        [::core::mem::align_of::<nvtxExtModuleSegment_t>() - 8usize];
+    ["Offset of field: nvtxExtModuleSegment_t::segmentId"]
+        [::core::mem::offset_of!(nvtxExtModuleSegment_t, segmentId) - 0usize];
+    ["Offset of field: nvtxExtModuleSegment_t::slotCount"]
+        [::core::mem::offset_of!(nvtxExtModuleSegment_t, slotCount) - 8usize];
+    ["Offset of field: nvtxExtModuleSegment_t::functionSlots"]
+        [::core::mem::offset_of!(nvtxExtModuleSegment_t, functionSlots) - 16usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct nvtxExtModuleInfo_t {
+    pub nvtxVer: u16,
+    pub structSize: u16,
+    pub moduleId: u16,
+    pub compatId: u16,
+    pub segmentsCount: usize,
+    pub segments: *mut nvtxExtModuleSegment_t,
+    pub getExportFunction: NvtxExtGetExportFunction_t,
+    pub extInfo: *const ::core::ffi::c_void,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of nvtxExtModuleInfo_t"][::core::mem::size_of::<nvtxExtModuleInfo_t>() - 40usize];
+    ["Alignment of nvtxExtModuleInfo_t"][::core::mem::align_of::<nvtxExtModuleInfo_t>() - 8usize];
+    ["Offset of field: nvtxExtModuleInfo_t::nvtxVer"]
+        [::core::mem::offset_of!(nvtxExtModuleInfo_t, nvtxVer) - 0usize];
+    ["Offset of field: nvtxExtModuleInfo_t::structSize"]
+        [::core::mem::offset_of!(nvtxExtModuleInfo_t, structSize) - 2usize];
+    ["Offset of field: nvtxExtModuleInfo_t::moduleId"]
+        [::core::mem::offset_of!(nvtxExtModuleInfo_t, moduleId) - 4usize];
+    ["Offset of field: nvtxExtModuleInfo_t::compatId"]
+        [::core::mem::offset_of!(nvtxExtModuleInfo_t, compatId) - 6usize];
+    ["Offset of field: nvtxExtModuleInfo_t::segmentsCount"]
+        [::core::mem::offset_of!(nvtxExtModuleInfo_t, segmentsCount) - 8usize];
+    ["Offset of field: nvtxExtModuleInfo_t::segments"]
+        [::core::mem::offset_of!(nvtxExtModuleInfo_t, segments) - 16usize];
+    ["Offset of field: nvtxExtModuleInfo_t::getExportFunction"]
+        [::core::mem::offset_of!(nvtxExtModuleInfo_t, getExportFunction) - 24usize];
+    ["Offset of field: nvtxExtModuleInfo_t::extInfo"]
+        [::core::mem::offset_of!(nvtxExtModuleInfo_t, extInfo) - 32usize];
 };

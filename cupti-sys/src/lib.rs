@@ -16,6 +16,7 @@ pub use generated::*;
 pub const CUPTI_SUCCESS: CUptiResult = 0;
 pub const CUPTI_ERROR_INVALID_PARAMETER: CUptiResult = 1;
 pub const CUPTI_ERROR_MAX_LIMIT_REACHED: CUptiResult = 12;
+pub const CUPTI_ERROR_NOT_INITIALIZED: CUptiResult = 15;
 pub const CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED: CUptiResult = 39;
 
 /// Stream handles that stand for a default stream. They are casts, which bindgen skips.

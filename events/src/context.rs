@@ -13,6 +13,9 @@ pub struct Context {
     pub creator: Option<ThreadId>,
     /// From the start of the creating call until the context existed.
     pub creation: Span,
+    /// It is a client of the Multi-Process Service.
+    #[serde(default)]
+    pub mps: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

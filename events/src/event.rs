@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Allocation, Annotation, CallBegin, CallEnd, Context, ContextEnding, ContextId, Counter, Device,
     End, GpuOp, Loss, ModuleWork, Name, Overhead, Process, RangeId, Span, StreamId, ThreadId,
-    Timestamp, Untimed,
+    Timestamp, Unreported, Untimed,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -74,6 +74,7 @@ pub enum Event {
 
     Gpu(GpuOp),
     Untimed(Untimed),
+    Unreported(Unreported),
     /// None of the context's work was running.
     Idle {
         context: ContextId,
@@ -98,7 +99,52 @@ pub enum Event {
     /// Until [`Event::Resume`], only contexts and memory are recorded.
     Pause(Timestamp),
     Resume(Timestamp),
+    /// What came before this time is left out. The contexts, allocations, calls and ranges that
+    /// were alive then come just ahead of this event, and but for contexts seem to begin then.
+    Cut(Timestamp),
     /// Every GPU operation that started before this time has been written, or counted as lost.
     Watermark(Timestamp),
     End(End),
+}
+
+impl Event {
+    /// When it happened, or began and ended. Names and devices have no time.
+    pub fn span(&self) -> Option<Span> {
+        let at = match self {
+            Self::Process(_)
+            | Self::Device(_)
+            | Self::Thread { .. }
+            | Self::ContextName { .. }
+            | Self::StreamName { .. } => return None,
+            Self::Gpu(GpuOp { span, .. })
+            | Self::Idle { span, .. }
+            | Self::Module(ModuleWork { span, .. })
+            | Self::Overhead(Overhead { span, .. }) => return Some(*span),
+            Self::Context(context) => context.creation.end,
+            Self::ThreadEnd { at, .. }
+            | Self::ContextEnd { at, .. }
+            | Self::Bind { at, .. }
+            | Self::Unbind { at, .. }
+            | Self::CallBegin(CallBegin { at, .. })
+            | Self::CallEnd(CallEnd { at, .. })
+            | Self::Push(Annotation { at, .. })
+            | Self::Pop { at, .. }
+            | Self::RangeStart(_, Annotation { at, .. })
+            | Self::RangeEnd { at, .. }
+            | Self::Mark(Annotation { at, .. })
+            | Self::Untimed(Untimed { at, .. })
+            | Self::Unreported(Unreported { at, .. })
+            | Self::Alloc(Allocation { at, .. })
+            | Self::Free(Allocation { at, .. })
+            | Self::Counter { at, .. }
+            | Self::Loss(Loss { at, .. })
+            | Self::Warning { at, .. }
+            | Self::Pause(at)
+            | Self::Resume(at)
+            | Self::Cut(at)
+            | Self::Watermark(at)
+            | Self::End(End { at, .. }) => *at,
+        };
+        Some(Span::new(at, at))
+    }
 }

@@ -135,4 +135,23 @@ pub struct Untimed {
     pub at: Timestamp,
     pub thread: Option<ThreadId>,
     pub work: Work,
+    /// A later synchronisation succeeded, so it did run to its end.
+    #[serde(default)]
+    pub finished: bool,
+}
+
+/// A launch that CUPTI had not reported when the trace ended. In a trace that is still being
+/// written, its [`GpuOp`] may yet follow.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Unreported {
+    /// When it was launched.
+    pub at: Timestamp,
+    pub thread: ThreadId,
+    pub correlation: CorrelationId,
+    pub context: Option<ContextId>,
+    pub stream: Option<StreamId>,
+    /// The kernel, or else the call.
+    pub name: Name,
+    /// As [`Untimed::finished`].
+    pub finished: bool,
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Name, Span, ThreadId, Timestamp};
+use crate::{Name, Span, ThreadId, Timestamp, Work};
 
 /// Time that one of the program's threads spent on tracing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,6 +31,8 @@ pub struct Losses {
     pub missing_kernels: u64,
     /// Operations reported without usable times.
     pub untimed: u64,
+    /// Operations that were recorded, and that the size limit or the disk left out of the file.
+    pub unwritten: u64,
 }
 
 impl Losses {
@@ -39,10 +41,12 @@ impl Losses {
     }
 
     pub fn add(&mut self, more: Self) {
-        self.host_records += more.host_records;
-        self.gpu_records += more.gpu_records;
-        self.missing_kernels += more.missing_kernels;
-        self.untimed += more.untimed;
+        let add = |count: &mut u64, more| *count = count.saturating_add(more);
+        add(&mut self.host_records, more.host_records);
+        add(&mut self.gpu_records, more.gpu_records);
+        add(&mut self.missing_kernels, more.missing_kernels);
+        add(&mut self.untimed, more.untimed);
+        add(&mut self.unwritten, more.unwritten);
     }
 }
 
@@ -53,6 +57,7 @@ impl std::fmt::Display for Losses {
             (self.gpu_records, "GPU record", "lost"),
             (self.missing_kernels, "kernel", "missing"),
             (self.untimed, "operation", "untimed"),
+            (self.unwritten, "operation", "not kept"),
         ];
         let mut separator = "";
         for (count, noun, fate) in counts.into_iter().filter(|(count, ..)| *count > 0) {
@@ -64,6 +69,7 @@ impl std::fmt::Display for Losses {
     }
 }
 
+/// Of the whole run, [`Losses::unwritten`] operations included.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Totals {
@@ -75,13 +81,30 @@ pub struct Totals {
     pub graphs: u64,
 }
 
+impl Totals {
+    pub fn count(&mut self, work: &Work) {
+        *match work {
+            Work::Kernel(_) => &mut self.kernels,
+            Work::Memcpy(_) => &mut self.memcpys,
+            Work::Memset { .. } => &mut self.memsets,
+            Work::Graph(_) => &mut self.graphs,
+        } += 1;
+    }
+
+    pub fn operations(&self) -> u64 {
+        [self.kernels, self.memcpys, self.memsets]
+            .into_iter()
+            .fold(self.graphs, u64::saturating_add)
+    }
+}
+
 /// The last event of a process. A trace without it was cut short.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct End {
     pub at: Timestamp,
     pub totals: Totals,
     pub lost: Losses,
-    /// Why tracing stopped before the program did.
+    /// Why the trace ends before the program did.
     pub failure: Option<String>,
     /// CPU time of the tracer's own threads.
     pub writer_cpu_ns: u64,
@@ -95,6 +118,7 @@ impl End {
     /// `complete`, or what is wrong.
     pub fn verdict(&self) -> String {
         match &self.failure {
+            Some(failure) if self.lost.any() => format!("incomplete: {failure}; {}", self.lost),
             Some(failure) => format!("incomplete: {failure}"),
             None if self.lost.any() => format!("incomplete: {}", self.lost),
             None => "complete".to_owned(),

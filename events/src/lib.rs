@@ -16,13 +16,15 @@ mod ids;
 mod memory;
 mod nvtx;
 mod process;
+mod standing;
 mod time;
 
 pub use call::{CallArgs, CallBegin, CallEnd, Launches};
 pub use context::{Context, ContextEnding, ContextKind, ModuleWork, ModuleWorkKind};
 pub use event::Event;
 pub use gpu::{
-    Dim3, Direction, GpuOp, GraphNode, Kernel, Memcpy, Place, Residence, Shape, Untimed, Work,
+    Dim3, Direction, GpuOp, GraphNode, Kernel, Memcpy, Place, Residence, Shape, Unreported,
+    Untimed, Work,
 };
 pub use health::{End, Loss, Losses, Overhead, Totals};
 pub use ids::{
@@ -32,6 +34,7 @@ pub use ids::{
 pub use memory::{Allocation, Counter, MemoryKind};
 pub use nvtx::{Annotation, Payload};
 pub use process::{Device, Process};
+pub use standing::Standing;
 pub use time::{Span, Timestamp};
 
 /// Text that many events share. It comes from the traced program, so escape it on output.

@@ -31,7 +31,7 @@ pub enum MemoryKind {
 }
 
 /// A number of bytes that changes over time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Counter {
     Live {
         context: Option<ContextId>,

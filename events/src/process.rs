@@ -25,6 +25,22 @@ pub struct Process {
     pub cupti_path: String,
     /// The parts that were recorded, by their names in `TRACER_RECORD`.
     pub recorded: Vec<String>,
+    /// How far the host's kernel thought its clock could be off. `None` if nothing synchronises it.
+    #[serde(default)]
+    pub clock_error_ns: Option<u64>,
+    /// The pid that Perfetto is given, where another process in the file has the real one.
+    #[serde(default)]
+    pub shown_pid: Option<u32>,
+    /// The time of its [`crate::Event::Cut`].
+    #[serde(default)]
+    pub kept_from: Option<Timestamp>,
+}
+
+impl Process {
+    /// When its trace begins.
+    pub fn origin(&self) -> Timestamp {
+        self.kept_from.unwrap_or(self.started)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -23,6 +23,21 @@ pub fn thread_cpu_ns() -> u64 {
     read(libc::CLOCK_THREAD_CPUTIME_ID)
 }
 
+/// The bound that NTP or PTP last gave the kernel for the wall clock's error.
+pub fn error_ns() -> Option<u64> {
+    // Some sandboxes kill a process for calls that can set the clock.
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    if !status.contains("Seccomp:\t0") {
+        return None;
+    }
+    // SAFETY: zero is a valid `timex`, and with no mode set the call only reads.
+    unsafe {
+        let mut state: libc::timex = std::mem::zeroed();
+        let is_synchronised = ![-1, libc::TIME_ERROR].contains(&libc::adjtimex(&mut state));
+        is_synchronised.then(|| state.maxerror as u64 * 1000)
+    }
+}
+
 #[derive(Default)]
 pub struct StepDetector {
     /// The least and the most that the wall clock can have been ahead of the boot clock.

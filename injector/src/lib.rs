@@ -2,19 +2,26 @@
 //!
 //! The program's threads only append small records to their own queues (`host`), prompted by NVTX
 //! or by CUPTI (`cupti`). One background thread (`writer`) turns those and CUPTI's activity records
-//! into events (`timeline`) and has them compressed and written (`disk`). Globals are never destroyed, because the program's
-//! threads may still be calling CUDA while it exits.
+//! into events (`timeline`), a second writes them (`file`), and a third calls CUPTI (`flusher`).
+//! Globals are never destroyed, because the program's threads may still be calling CUDA while it
+//! exits.
 
+mod background;
 mod clock;
 mod cupti;
-mod disk;
+mod descriptor;
+mod file;
+mod flusher;
 mod host;
+mod interpose;
 mod load;
-mod output;
 mod process;
+mod remote;
 mod session;
 mod status;
+mod teardown;
 mod timeline;
+mod window;
 mod writer;
 
 use std::ffi::c_int;
@@ -38,18 +45,30 @@ pub unsafe extern "C" fn InitializeInjectionNvtx2(get_export_table: host::GetExp
     guard(|| unsafe { host::install_nvtx(get_export_table) }).unwrap_or(false).into()
 }
 
+/// And each copy of each of NVTX's extensions calls this.
+///
+/// # Safety
+/// `module` must be what NVTX passes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn InitializeInjectionNvtxExtension(
+    module: &cupti_sys::nvtxExtModuleInfo_t,
+) -> c_int {
+    // SAFETY: passed on from the caller.
+    guard(|| unsafe { host::install_nvtx_payload(module) }).is_some().into()
+}
+
 fn c_status(action: impl FnOnce() -> bool) -> c_int {
-    if guard(action) == Some(true) && status::is_on() { 0 } else { -1 }
+    if guard(action) != Some(false) && status::failure().is_none() { 0 } else { -1 }
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn tracer_start() -> c_int {
-    c_status(|| session::set_recording(true))
+    c_status(|| window::set_recording(true))
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn tracer_stop() -> c_int {
-    c_status(|| session::set_recording(false))
+    c_status(|| window::set_recording(false))
 }
 
 #[unsafe(no_mangle)]

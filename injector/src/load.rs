@@ -5,7 +5,10 @@ use std::ffi::{CStr, CString, OsStr, c_char};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::{host, session, status};
+use tracer_settings::{DELAY, RANGE, START};
+
+use crate::cupti::library;
+use crate::{host, interpose, session, status};
 
 const INJECTION_VARIABLES: [&str; 2] = ["CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"];
 
@@ -25,6 +28,7 @@ unsafe extern "C" {
 extern "C" fn loaded() {
     status::guard(|| {
         status::report_panics();
+        interpose::find_real_functions();
         // SAFETY: the handler is a plain function that is never unloaded.
         unsafe { libc::pthread_atfork(None, None, Some(forked)) };
         if let Some(path) = own_path() {
@@ -35,6 +39,29 @@ extern "C" fn loaded() {
 
 extern "C" fn unloaded() {
     status::catch(session::finish);
+    status::guard(name_the_rival);
+}
+
+fn injection() -> Option<PathBuf> {
+    std::env::var_os(INJECTION_VARIABLES[0]).filter(|path| !path.is_empty()).map(PathBuf::from)
+}
+
+/// Whether the driver will load us, and not another tool.
+pub fn is_the_injection() -> bool {
+    injection().zip(own_path()).is_some_and(|(theirs, ours)| theirs.file_name() == ours.file_name())
+}
+
+/// Only at the end can we tell that the program used CUDA without us.
+fn name_the_rival() {
+    let rival = injection().filter(|_| !session::has_attached() && !is_the_injection());
+    if let Some(rival) = rival
+        .filter(|_| crate::cupti::Driver::find().is_loaded())
+        .filter(|rival| library::loaded(rival).is_some())
+    {
+        status::say(&format!(
+            "no trace was written: another profiler holds CUPTI, through {rival:?}; run the program without it"
+        ));
+    }
 }
 
 extern "C" fn forked() {
@@ -66,8 +93,8 @@ fn advertise(library: &Path) {
     };
     let linked = !names_us("LD_PRELOAD") && !INJECTION_VARIABLES.into_iter().any(names_us);
     let mut wanted = INJECTION_VARIABLES.map(|name| (name, library.as_os_str())).to_vec();
-    if linked {
-        wanted.push((tracer_settings::START, OsStr::new("api")));
+    if linked && value(DELAY).is_none() && value(RANGE).is_none() {
+        wanted.push((START, OsStr::new("api")));
     }
     wanted.retain(|(name, _)| value(name).is_none());
     for (name, value) in wanted {

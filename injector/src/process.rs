@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use tracer_events::{Process, ProcessKey, Timestamp};
 use tracer_settings::{Identity, Parts};
 
+use crate::clock;
 use crate::cupti::{Cupti, Driver};
 
 const MAX_COMMAND_BYTES: usize = 16 << 10;
@@ -55,6 +56,9 @@ pub fn describe(
         cuda_version: driver.cuda_version().map(|(major, minor)| format!("{major}.{minor}")),
         cupti_version: cupti.version,
         cupti_path: cupti.path.to_string_lossy().into(),
+        clock_error_ns: clock::error_ns(),
+        shown_pid: None,
+        kept_from: None,
         recorded: parts.names().map(String::from).collect(),
     }
 }

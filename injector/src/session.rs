@@ -1,110 +1,147 @@
-//! A trace's life: attaching when CUDA starts, pausing and resuming, and ending with the program.
+//! A trace's life: attaching when CUDA starts, and ending with the program.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 
 use tracer_events::{Span, Timestamp};
-use tracer_settings::{Settings, Start};
+use tracer_settings::Settings;
 
-use crate::cupti::{Client, Driver};
+use crate::cupti::Client;
+use crate::file::{Journal, Output};
+use crate::flusher::{self, Flush};
 use crate::host::{self, Effect};
-use crate::output::Output;
-use crate::status::{self, lock};
-use crate::writer::{Request, WriterThread};
-use crate::{clock, process};
-
-struct Session {
-    pid: u32,
-    client: &'static Client,
-    writer: WriterThread,
-}
+use crate::writer::{self, Request};
+use crate::{clock, process, status, teardown, window};
 
 static ATTACHED: AtomicBool = AtomicBool::new(false);
-static SESSION: OnceLock<Session> = OnceLock::new();
-/// What the program last asked for. Held while attaching, and while acting on a request.
-static WANTED: Mutex<Option<bool>> = Mutex::new(None);
+/// The process that has our threads. A forked child has the rest, and a vforked one shares it.
+static OWNER: AtomicU32 = AtomicU32::new(0);
+
+unsafe extern "C" {
+    fn __cxa_at_quick_exit(handler: extern "C" fn(), library: *const ()) -> std::ffi::c_int;
+}
+
+/// Read when CUDA or NVTX is first used.
+pub fn settings() -> Result<&'static Settings, &'static str> {
+    static SETTINGS: OnceLock<Result<Settings, String>> = OnceLock::new();
+    let read = || Settings::from_variables(std::env::vars_os()).map_err(|error| error.to_string());
+    SETTINGS.get_or_init(read).as_ref().map_err(String::as_str)
+}
 
 pub fn has_attached() -> bool {
     ATTACHED.load(SeqCst)
 }
 
-/// `None` in a forked child, which has the parent's session but not its thread.
-fn session() -> Option<&'static Session> {
-    SESSION.get().filter(|session| session.pid == std::process::id())
+fn is_running() -> bool {
+    OWNER.load(SeqCst) == std::process::id()
 }
 
 pub fn attach() {
     if !ATTACHED.swap(true, SeqCst) {
         let began = clock::now();
-        match start(began, *lock(&WANTED)) {
+        let start = |settings: &Settings| {
+            window::while_attaching(settings.records_at_once(), |recording| {
+                start(began, settings, recording)
+            })
+        };
+        match settings().map_err(String::from).and_then(start) {
             Ok(()) => host::note(Effect::Overhead("Tracer start", Span::new(began, clock::now()))),
             Err(message) => status::fail(&message),
         }
     }
 }
 
-fn start(began: Timestamp, wanted: Option<bool>) -> Result<(), String> {
-    let settings = Settings::from_variables(std::env::vars_os()).map_err(|e| e.to_string())?;
-    let recording = wanted.unwrap_or(settings.start == Start::Now);
-    status::set_recording(recording);
+fn start(began: Timestamp, settings: &Settings, recording: bool) -> Result<(), String> {
+    let who = process::identity();
+    if !settings.records_rank(who.rank) {
+        status::turn_off();
+        return Ok(());
+    }
     host::configure(settings.record);
     let client = Client::connect(settings.cupti.as_deref(), settings.record)?;
 
-    let who = process::identity();
-    let key = process::key(&who);
     let started = host::first_use().map_or(began, |first| first.min(began));
     let begin = || {
         client.set_gpu_recording(recording)?;
         let output = Output::create(settings.output.as_ref(), &who)?;
+        let journal = Journal::start(output, process::key(&who), settings.limit)?;
         let process =
             process::describe(who, started, &client.cupti, &client.driver, settings.record);
-        WriterThread::spawn(client, output, key, process, settings.start == Start::Now)
+        writer::start(client, journal, process, settings.records_at_once())?;
+        flusher::start(client)
     };
-    let writer = begin().inspect_err(|_| client.disconnect())?;
-    SESSION.get_or_init(|| Session { pid: std::process::id(), client, writer });
+    begin().inspect_err(|_| client.disconnect())?;
+    OWNER.store(std::process::id(), SeqCst);
 
     // Handlers run last to first, so this one runs before those that CUPTI registered as it loaded.
     // SAFETY: the handler is a plain function that is never unloaded.
     unsafe { libc::atexit(exiting) };
+    // SAFETY: the same. `at_quick_exit` itself is in the static part of libc.
+    unsafe { __cxa_at_quick_exit(exiting_quickly, std::ptr::null()) };
     Ok(())
 }
 
-pub fn set_recording(recording: bool) -> bool {
-    // The driver looks for us only in `cuInit`, and what it made since is unknown.
-    if !has_attached() && Driver::find().is_initialised() {
-        status::fail("CUDA started before libtracer.so was loaded; link or preload it");
-        return false;
-    }
-    let mut wanted = lock(&WANTED);
-    *wanted = Some(recording);
-    // Calls are recorded only while GPU work is, or their kernels would count as missing.
-    let switch_gpu = || match session() {
-        Some(session) => session.client.set_gpu_recording(recording),
-        None => Ok(()),
-    };
-    let switched = if recording { switch_gpu() } else { Ok(()) };
-    host::note(Effect::Recording(recording));
-    status::set_recording(recording);
-    let switched = if recording { switched } else { switch_gpu() };
-    switched.inspect_err(|message| status::fail(message)).is_ok()
+/// Shows how long `wait` held up the program.
+fn timed(wait: impl FnOnce() -> bool) -> bool {
+    let began = clock::now();
+    let answered = wait();
+    host::note(Effect::Overhead("Tracer flush", Span::new(began, clock::now())));
+    answered
 }
 
 pub fn flush() -> bool {
-    session().is_none_or(|session| session.writer.ask(Request::Flush))
+    !is_running() || timed(|| flusher::ask(Flush::Finished) && writer::ask(Request::Flush))
 }
 
 extern "C" fn exiting() {
-    status::catch(|| {
-        let session = session()?;
-        session.writer.ask(Request::LastGpuFlush);
-        // Also if the writer is stalled: it must not wake up inside CUPTI's teardown.
-        session.client.close();
-        Some(())
-    });
+    if is_running() {
+        status::catch(|| {
+            teardown::begin();
+            teardown::while_we_wait(|| timed(take_last_records))
+        });
+    }
 }
 
+extern "C" fn exiting_quickly() {
+    status::catch(finish);
+}
+
+fn take_last_records() -> bool {
+    let Some(client) = Client::get().filter(|client| !client.is_closed()) else { return true };
+    let answered = flusher::ask(Flush::Last);
+    // Also if the flusher is stalled: it must not wake up inside CUPTI's teardown.
+    client.close();
+    if !answered {
+        status::write_line(
+            "tracer: the last GPU work is missing: CUPTI did not answer within 5 s\n",
+        );
+    }
+    answered
+}
+
+/// The program is about to end. Safe in a signal handler, as are the two below.
 pub fn finish() {
-    if let Some(session) = session() {
-        session.writer.ask(Request::Finish);
+    if is_running() {
+        take_last_records();
+        if !teardown::while_we_wait(|| writer::ask(Request::Finish)) {
+            writer::give_up();
+            status::write_line(
+                "tracer: the trace is cut short: it could not be written within 5 s\n",
+            );
+        }
+    }
+}
+
+/// The program is about to be replaced, unless that fails.
+pub fn before_exec() {
+    if is_running() {
+        flusher::ask(Flush::Forced);
+        writer::ask(Request::Leave);
+    }
+}
+
+pub fn after_failed_exec() {
+    if is_running() {
+        writer::ask(Request::Stay);
     }
 }

@@ -31,7 +31,11 @@ pub fn failure() -> Option<&'static str> {
 
 /// Prints one line to stderr, in one write so that it stays whole among the program's output.
 pub fn say(message: &str) {
-    let line = format!("tracer: {}\n", message.replace(char::is_control, " "));
+    write_line(&format!("tracer: {}\n", message.replace(char::is_control, " ")));
+}
+
+/// Safe in a signal handler.
+pub fn write_line(line: &str) {
     // SAFETY: the pointer and length describe `line`.
     unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len()) };
 }

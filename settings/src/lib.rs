@@ -2,24 +2,41 @@
 //! refuses exactly what the library would.
 #![forbid(unsafe_code)]
 
+pub mod control;
 pub mod cupti_search;
 mod identity;
+mod limit;
+mod numbers;
 mod output;
 mod record;
-mod spelling;
+pub mod spelling;
+mod window;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-pub use identity::Identity;
-pub use output::{OutputPattern, create_unused};
+pub use identity::{Identity, Job};
+pub use limit::{Keep, Limit};
+pub use numbers::Numbers;
+pub use output::{NEXT_SUFFIX, OutputPattern, create_unused};
 pub use record::{Part, Parts};
+pub use window::{Pattern, Start, Window, duration};
 
 pub const OUTPUT: &str = "TRACER_OUTPUT";
 pub const RECORD: &str = "TRACER_RECORD";
 pub const CUPTI: &str = "TRACER_CUPTI";
 pub const START: &str = "TRACER_START";
-const VARIABLES: [&str; 4] = [OUTPUT, RECORD, CUPTI, START];
+pub const DELAY: &str = "TRACER_DELAY";
+pub const DURATION: &str = "TRACER_DURATION";
+pub const RANGE: &str = "TRACER_RANGE";
+pub const OCCURRENCES: &str = "TRACER_OCCURRENCES";
+pub const RANKS: &str = "TRACER_RANKS";
+pub const MAX_SIZE: &str = "TRACER_MAX_SIZE";
+pub const KEEP: &str = "TRACER_KEEP";
+/// Those that can keep a process from recording all that it does.
+pub const NARROWING: [&str; 6] = [START, DELAY, DURATION, RANGE, OCCURRENCES, RANKS];
+const VARIABLES: [&str; 11] =
+    [OUTPUT, RECORD, CUPTI, START, DELAY, DURATION, RANGE, OCCURRENCES, RANKS, MAX_SIZE, KEEP];
 
 /// A setting that cannot be used. The message ends with the remedy.
 #[derive(Debug, thiserror::Error)]
@@ -29,27 +46,6 @@ pub struct SettingError {
     pub problem: String,
 }
 
-/// When recording begins.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Start {
-    #[default]
-    Now,
-    /// At `tracer_start`.
-    Api,
-}
-
-impl std::str::FromStr for Start {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text.trim() {
-            "now" => Ok(Self::Now),
-            "api" => Ok(Self::Api),
-            other => Err(spelling::unknown("value", other, &["now", "api"])),
-        }
-    }
-}
-
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     /// `None` for the default name.
@@ -57,6 +53,10 @@ pub struct Settings {
     pub record: Parts,
     pub cupti: Option<PathBuf>,
     pub start: Start,
+    pub window: Window,
+    /// `None` for all.
+    pub ranks: Option<Numbers>,
+    pub limit: Limit,
 }
 
 impl Settings {
@@ -72,7 +72,13 @@ impl Settings {
                 settings.set(&name, value).map_err(failed)?;
             }
         }
+        settings.check_window()?;
         Ok(settings)
+    }
+
+    /// A process without a rank counts as rank 0.
+    pub fn records_rank(&self, rank: Option<u32>) -> bool {
+        self.ranks.as_ref().is_none_or(|ranks| ranks.contains(rank.unwrap_or(0).into()))
     }
 
     fn set(&mut self, name: &str, value: OsString) -> Result<(), String> {
@@ -81,16 +87,31 @@ impl Settings {
             OUTPUT => self.output = Some(text()?.parse()?),
             RECORD => self.record = text()?.parse()?,
             START => self.start = text()?.parse()?,
+            DELAY => self.window.delay = Some(duration(text()?)?),
+            DURATION => self.window.duration = Some(duration(text()?)?),
+            RANGE => self.window.range = Some(text()?.into()),
+            OCCURRENCES => self.window.occurrences = Some(Numbers::counted_from_one(text()?)?),
+            RANKS => self.ranks = Some(text()?.parse()?),
+            MAX_SIZE => self.limit.bytes = limit::size(text()?)?,
+            KEEP => self.limit.keep = text()?.parse()?,
             CUPTI => self.cupti = Some(cupti_search::chosen(value.as_ref())?),
-            // Other software has TRACER_* variables too, so only a near miss is an error.
+            // Other software has TRACER_* variables too, so only a near miss is an error. Two slips
+            // turn a short name into another word, as KEEP into KEY.
             _ => {
-                if let Some(meant) = spelling::nearest(name, &VARIABLES) {
+                if let Some(meant) =
+                    spelling::nearest(name, &VARIABLES).filter(|meant| is_near_miss(name, meant))
+                {
                     return Err(format!("there is no such setting; did you mean {meant}?"));
                 }
             }
         }
         Ok(())
     }
+}
+
+fn is_near_miss(given: &str, meant: &str) -> bool {
+    [OUTPUT, RECORD, CUPTI, START, DURATION, OCCURRENCES, MAX_SIZE].contains(&meant)
+        || strsim::damerau_levenshtein(given, meant) == 1
 }
 
 #[cfg(test)]
@@ -112,7 +133,9 @@ mod tests {
 
     #[test]
     fn variables_of_other_software_and_empty_values_are_left_alone() {
-        for (name, value) in [("TRACER_ENDPOINT", "x"), ("TRACER_PORT", "1"), (RECORD, "")] {
+        for (name, value) in
+            [("TRACER_ENDPOINT", "x"), ("TRACER_PORT", "1"), ("TRACER_KEY", "1"), (RECORD, "")]
+        {
             assert_eq!(read(name, value).unwrap().record, Parts::default(), "{name}");
         }
     }
@@ -122,5 +145,37 @@ mod tests {
         assert!(read(START, "later").unwrap_err().starts_with("TRACER_START: "));
         assert!(read(CUPTI, "/no/such/libcupti.so").unwrap_err().starts_with("TRACER_CUPTI: "));
         assert_eq!(read(START, "api").unwrap().start, Start::Api);
+        for (name, value) in [
+            (DELAY, "soon"),
+            (DELAY, "-1"),
+            (DURATION, "1e400"),
+            (MAX_SIZE, "500"),
+            (MAX_SIZE, "big"),
+            (KEEP, "all"),
+            (RANKS, "first"),
+            (OCCURRENCES, "2"),
+        ] {
+            assert!(read(name, value).unwrap_err().starts_with(name), "{name}={value}");
+        }
+    }
+
+    #[test]
+    fn times_and_sizes_read_as_people_write_them() {
+        for (text, milliseconds) in
+            [("2", 2000), ("0.5", 500), ("1.5s", 1500), ("250ms", 250), ("2m 1s", 121_000)]
+        {
+            assert_eq!(read(DELAY, text).unwrap().window.delay.unwrap().as_millis(), milliseconds);
+        }
+        for (text, bytes) in
+            [("5M", 5_000_000), ("1.5 GiB", 3 << 29), ("2gb", 2_000_000_000), ("none", u64::MAX)]
+        {
+            assert_eq!(read(MAX_SIZE, text).unwrap().limit.bytes, bytes);
+        }
+    }
+
+    #[test]
+    fn only_one_setting_may_say_when_to_begin() {
+        let both = [(DELAY, "1"), (RANGE, "step")].map(|(name, value)| (name.into(), value.into()));
+        assert!(Settings::from_variables(both).unwrap_err().problem.contains("keep only one"));
     }
 }

@@ -8,6 +8,8 @@ use chrono::{DateTime, Datelike, Timelike, Utc};
 
 use crate::Identity;
 
+/// Ends the name of the file that will replace a trace at its size limit.
+pub const NEXT_SUFFIX: &str = ".next";
 const DEFAULT: &str = "%n.%p.pftrace";
 const DEFAULT_FOR_RANKS: &str = "%n.%h.rank%r.%p.pftrace";
 
@@ -36,6 +38,13 @@ impl std::str::FromStr for OutputPattern {
 }
 
 impl OutputPattern {
+    /// Whether it names one file for all the ranks of a job.
+    pub fn is_shared(&self) -> bool {
+        let fields = self.0.replace("%%", "");
+        let is_folder = self.0.ends_with('/') || Path::new(&self.0).is_dir();
+        !is_folder && !["%p", "%h", "%r", "%t"].iter().any(|field| fields.contains(field))
+    }
+
     /// The path for `who`. A folder, or no pattern, gets the default name.
     pub fn resolve(pattern: Option<&Self>, who: &Identity) -> PathBuf {
         let default = || expand(if who.rank.is_some() { DEFAULT_FOR_RANKS } else { DEFAULT }, who);

@@ -7,6 +7,13 @@ pub fn nearest<'a>(given: &str, known: &[&'a str]) -> Option<&'a str> {
     known.iter().copied().min_by_key(|name| distance(name)).filter(|name| distance(name) <= 2)
 }
 
+/// The value that `given` names.
+pub fn choose<T: Copy>(given: &str, values: &[(&str, T)]) -> Result<T, String> {
+    let found = values.iter().find(|(name, _)| *name == given.trim());
+    let names = || values.iter().map(|(name, _)| *name).collect::<Vec<_>>();
+    found.map(|(_, value)| *value).ok_or_else(|| unknown("value", given.trim(), &names()))
+}
+
 pub fn unknown(what: &str, given: &str, known: &[&str]) -> String {
     match nearest(given, known) {
         Some(meant) => format!("unknown {what} {given:?}; did you mean {meant:?}?"),

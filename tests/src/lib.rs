@@ -4,13 +4,15 @@
 #![forbid(unsafe_code)]
 
 mod expect;
+pub mod hazards;
 mod kit;
 mod run;
 mod scenario;
+pub mod simulated;
 mod trace;
 
-pub use expect::{complete, consistent};
+pub use expect::{complete, consistent, loads_cleanly, same_counts_as_nsys};
 pub use kit::{built, repository, tool};
 pub use run::{Facts, Run};
 pub use scenario::{SCENARIOS, Scenario, nsys_counts, nvcc};
-pub use trace::Trace;
+pub use trace::{Trace, events};

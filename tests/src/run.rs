@@ -49,6 +49,11 @@ impl Run {
         }
     }
 
+    /// Runs the command with `arguments`, which are split at spaces.
+    pub fn tracer(folder: TempDir, arguments: &str) -> Self {
+        Self::within(folder, Command::new(built("tracer")).args(arguments.split_whitespace()))
+    }
+
     pub fn preloaded(command: &mut Command) -> Self {
         Self::new(command.env("LD_PRELOAD", built("libtracer.so")))
     }

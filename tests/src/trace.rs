@@ -42,6 +42,10 @@ fn expand_arguments(sql: &str) -> String {
     expanded
 }
 
+pub fn events(path: &Path) -> impl Iterator<Item = (ProcessKey, Event)> + use<> {
+    Reader::new(BufReader::new(std::fs::File::open(path).unwrap())).map(Result::unwrap)
+}
+
 impl Trace {
     pub fn load(path: &Path) -> Self {
         let mut command = tool("query.js");
@@ -99,9 +103,7 @@ impl Trace {
 
     /// The trace as our own reader sees it.
     pub fn events(&self) -> Vec<(ProcessKey, Event)> {
-        Reader::new(BufReader::new(std::fs::File::open(&self.path).unwrap()))
-            .collect::<Result<_, _>>()
-            .unwrap()
+        events(&self.path).collect()
     }
 }
 

@@ -5,8 +5,9 @@ use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Result, bail};
 
+use crate::flags::Flags;
 use crate::installation;
-use crate::run::{self, Flags, Outcome};
+use crate::run::{self, Outcome};
 use crate::terminal::say;
 
 #[derive(clap::Args)]

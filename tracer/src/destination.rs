@@ -1,12 +1,12 @@
-//! Where `tracer run` puts its file, and what it may replace there.
+//! Where a command puts its trace, and what it may replace there.
 
 use std::fs::File;
 use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use anyhow::{Result, bail};
-use tracer_settings::{Identity, create_unused};
+use anyhow::{Context, Result, bail};
+use tracer_settings::create_unused;
 use viewer_export::{ReadError, Reader};
 
 pub struct Destination {
@@ -20,8 +20,9 @@ fn modified(path: &Path) -> Option<SystemTime> {
 }
 
 impl Destination {
-    /// Only the trace of an earlier run is ever replaced.
-    pub fn new(path: PathBuf, who: &Identity) -> Result<Self> {
+    /// Only the trace of an earlier run is ever replaced. A rank that writes a file of its own
+    /// `replaces` none, since what is there may be from a rank that finished sooner.
+    pub fn new(path: PathBuf, replaces: bool) -> Result<Self> {
         if let Ok(metadata) = path.metadata() {
             let first_event =
                 || File::open(&path).map(|file| Reader::new(BufReader::new(file)).next());
@@ -29,9 +30,19 @@ impl Destination {
                 bail!("{path:?} exists and is not a trace; choose another file with -o");
             }
         }
-        // Under a launcher, what is there may be the trace of a rank that finished sooner.
-        let replaceable = modified(&path).filter(|_| who.rank.is_none());
+        let replaceable = modified(&path).filter(|_| replaces);
         Ok(Self { path, replaceable })
+    }
+
+    /// Writes a file beside the destination, and moves it into place only if that succeeds.
+    pub fn write(&self, write: impl FnOnce(&mut File) -> Result<()>) -> Result<PathBuf> {
+        let cannot = || format!("cannot write {:?}", self.path);
+        let (mut file, partial) =
+            create_unused(&self.path.with_extension("partial")).with_context(cannot)?;
+        let written = write(&mut file).and_then(|()| Ok(self.fill(&partial)?));
+        written
+            .inspect_err(|_| _ = std::fs::remove_file(&partial))
+            .map_err(|error| if error.is::<io::Error>() { error.context(cannot()) } else { error })
     }
 
     /// Moves `finished` into place, or beside it if another run has written there meanwhile.

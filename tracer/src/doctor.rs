@@ -8,7 +8,7 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Serialize;
 use tracer_settings::cupti_search::{REMEDY, Search};
-use tracer_settings::{Identity, OUTPUT, OutputPattern, RECORD, START, Settings};
+use tracer_settings::{Identity, NARROWING, OUTPUT, OutputPattern, RECORD, Settings};
 use viewer_export::Outline;
 
 use crate::{installation, run, terminal};
@@ -152,11 +152,8 @@ fn trial() -> Result<(String, Result<String>)> {
     let folder = tempfile::tempdir().context("cannot make a temporary folder; set TMPDIR")?;
     let mut sample = Command::new(installation::samples()?);
     sample.args(["storm", "--warm-up", "0", "--launches", &TRIAL_KERNELS.to_string()]);
-    sample
-        .current_dir(folder.path())
-        .env(OUTPUT, "trial.pftrace")
-        .env_remove(RECORD)
-        .env_remove(START);
+    sample.current_dir(folder.path()).env(OUTPUT, "trial.pftrace").env_remove(RECORD);
+    sample.envs(NARROWING.map(|name| (name, "")));
     sample.envs(
         Settings::from_variables(std::env::vars_os())?
             .cupti

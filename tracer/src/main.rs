@@ -1,13 +1,21 @@
 //! The `tracer` command. Reports go to stdout, and all else to stderr.
 #![forbid(unsafe_code)]
 
+mod announce;
 mod child;
 mod demo;
 mod destination;
 mod doctor;
+mod export;
+mod flags;
+mod inputs;
 mod installation;
+mod merge;
 mod parts;
+mod processes;
+mod range_search;
 mod run;
+mod switch;
 mod terminal;
 
 use std::process::ExitCode;
@@ -30,6 +38,14 @@ const UNUSABLE: u8 = 2;
 enum Command {
     /// Trace a command and all its processes into one file
     Run(run::Options),
+    /// Start recording in a running process
+    Start(switch::Options),
+    /// Stop recording in a running process
+    Stop(switch::Options),
+    /// Join traces into one timeline
+    Merge(merge::Options),
+    /// Cut a stretch of time, an NVTX range or some ranks out of a trace
+    Export(export::Options),
     /// Trace a sample program, or without a GPU, replay a recording of it
     Demo(demo::Options),
     /// Check that tracing works on this machine, and say how to fix what does not
@@ -41,6 +57,10 @@ enum Command {
 fn dispatch(command: Command) -> Result<ExitCode> {
     match command {
         Command::Run(options) => run::run(options),
+        Command::Start(options) => switch::run(options, true),
+        Command::Stop(options) => switch::run(options, false),
+        Command::Merge(options) => merge::run(options),
+        Command::Export(options) => export::run(options),
         Command::Demo(options) => demo::run(options),
         Command::Doctor(options) => doctor::run(&options),
         Command::LibPath => {

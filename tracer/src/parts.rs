@@ -1,146 +1,174 @@
 //! The folder in which each process writes its own trace, and joining those into one file.
 
 use std::fs::{self, File};
-use std::io::{self, BufReader, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use tracer_events::{End, Process};
-use tracer_settings::OUTPUT;
-use viewer_export::{Outline, ReadError};
+use tracer_settings::{Job, NEXT_SUFFIX, OUTPUT};
+use viewer_export::ReadError;
 
 use crate::destination::Destination;
+use crate::inputs::{self, Input};
+use crate::merge;
+use crate::processes::{self, Running};
 use crate::terminal::say;
 
 /// How long processes that outlive the command get to finish.
 const GRACE: Duration = Duration::from_secs(2);
-
-type Part = (PathBuf, Outline);
+/// In a job's folder, the marks of a rank that has ended, and of one that left a process running.
+const ENDED: &str = "ended";
+const RUNNING: &str = "running";
 
 pub struct Parts {
+    /// All that is joined.
     pub folder: PathBuf,
+    /// Where this command's processes write: the same, unless the ranks of a job share `folder`.
+    own: PathBuf,
+    ranks: Option<u32>,
 }
 
-pub struct Joined {
-    pub path: PathBuf,
-    pub processes: Vec<(Process, Option<End>)>,
+pub enum Joined {
+    Trace(PathBuf, Vec<Input>),
+    /// No process wrote one.
+    Nothing,
+    /// The last rank to end will join them.
+    Later,
 }
 
-/// Processes whose environment sends their trace into `folder`, started CUDA or not.
-fn heirs(folder: &str) -> Vec<String> {
-    let wanted = format!("{OUTPUT}={folder}");
-    let is_heir = |process: &PathBuf| {
-        let environment = fs::read(process.join("environ")).unwrap_or_default();
-        environment.split(|&byte| byte == 0).any(|entry| entry == wanted.as_bytes())
+fn beside(output: &Path, suffix: &str) -> io::Result<PathBuf> {
+    let mut folder = std::path::absolute(output)?.into_os_string();
+    folder.to_str().ok_or_else(|| io::Error::other("the path is not UTF-8"))?;
+    folder.push(suffix);
+    Ok(folder.into())
+}
+
+fn is_mark(path: &Path, mark: &str) -> bool {
+    path.extension() == Some(mark.as_ref())
+}
+
+/// The processes in `folder`, and what is wrong with its other files.
+fn outlines(folder: &Path) -> io::Result<(Vec<Input>, Vec<String>)> {
+    let (mut parts, mut problems) = (Vec::new(), Vec::new());
+    let is_part = |path: &PathBuf| {
+        ![ENDED, RUNNING, &NEXT_SUFFIX[1..]].iter().any(|mark| is_mark(path, mark))
     };
-    let processes = fs::read_dir("/proc").into_iter().flatten().flatten().map(|entry| entry.path());
-    let describe = |process: PathBuf| {
-        let name = fs::read_to_string(process.join("comm")).unwrap_or_default();
-        format!("{} ({})", name.trim(), process.file_name().unwrap_or_default().display())
-    };
-    processes.filter(is_heir).map(describe).collect()
-}
-
-/// For a process that overwrote its environment, as those that set their title do.
-fn is_writing((process, end): &(Process, Option<End>), host: &str) -> bool {
-    let stat = || fs::read_to_string(format!("/proc/{}/stat", process.pid));
-    let is_alive =
-        |stat: String| stat.rsplit_once(") ").is_some_and(|(_, rest)| !rest.starts_with('Z'));
-    end.is_none() && process.host == host && stat().is_ok_and(is_alive)
+    for path in inputs::files_in(folder)?.into_iter().filter(is_part) {
+        match Input::outline(&path) {
+            Ok(found) if !found.is_empty() => parts.extend(found),
+            Ok(_) | Err(ReadError::Empty) => {
+                problems.push(format!("{path:?} ended before it held anything"))
+            }
+            Err(error) => problems.push(format!("{path:?} is left out: {error}")),
+        }
+    }
+    inputs::sort(&mut parts);
+    Ok((parts, problems))
 }
 
 impl Parts {
     /// Makes a new folder beside `output`, so that a part can be renamed into place.
     pub fn create(output: &Path) -> io::Result<Self> {
-        let mut folder = std::path::absolute(output)?.into_os_string();
-        folder.to_str().ok_or_else(|| io::Error::other("the path is not UTF-8"))?;
-        folder.push(".parts");
-        for number in 1.. {
+        for number in 0.. {
+            let folder = beside(
+                output,
+                &if number == 0 { ".parts".into() } else { format!(".{number}.parts") },
+            )?;
             match fs::create_dir(&folder) {
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
-                    folder = std::path::absolute(output)?.into_os_string();
-                    folder.push(format!(".{number}.parts"));
-                }
-                other => return other.map(|()| Self { folder: folder.into() }),
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                other => return other.map(|()| Self { own: folder.clone(), folder, ranks: None }),
             }
         }
         Err(io::ErrorKind::AlreadyExists.into())
     }
 
+    /// Takes this rank's place in the folder that all ranks of `job` share.
+    pub fn share(output: &Path, job: &Job, rank: u32) -> io::Result<Self> {
+        let folder = beside(output, &format!(".{}.parts", job.id))?;
+        let own = folder.join(format!("rank{rank}"));
+        // Another rank may have made it. Any other failure shows in the next line.
+        let _ = fs::create_dir(&folder);
+        fs::create_dir(&own)?;
+        Ok(Self { folder, own, ranks: Some(job.ranks) })
+    }
+
     /// The value of `TRACER_OUTPUT` that sends each process's trace here.
     pub fn pattern(&self) -> String {
-        self.folder.to_string_lossy().replace('%', "%%") + "/"
+        self.own.to_string_lossy().replace('%', "%%") + "/"
     }
 
-    /// The parts by rank and start, and what is wrong with the other files.
-    fn outlines(&self) -> io::Result<(Vec<Part>, Vec<String>)> {
-        let (mut parts, mut problems) = (Vec::new(), Vec::new());
-        for entry in fs::read_dir(&self.folder)? {
-            let path = entry?.path();
-            match File::open(&path)
-                .map_err(Into::into)
-                .and_then(|file| Outline::read(BufReader::new(file)))
-            {
-                Ok(outline) if !outline.processes.is_empty() => parts.push((path, outline)),
-                Ok(_) | Err(ReadError::Empty) => {
-                    problems.push(format!("{path:?} ended before it held anything"))
-                }
-                Err(error) => problems.push(format!("{path:?} is left out: {error}")),
-            }
-        }
-        parts.sort_by_key(|(_, outline)| {
-            (outline.processes[0].0.rank, outline.processes[0].0.started)
-        });
-        Ok((parts, problems))
+    /// For a command that never started.
+    pub fn remove(&self) {
+        let _ = fs::remove_dir(&self.own).and_then(|()| fs::remove_dir(&self.folder));
     }
 
-    /// `None` if no process wrote a trace. The folder stays if it holds anything that the file lacks.
-    pub fn join(&self, destination: &Destination, host: &str) -> Result<Option<Joined>> {
-        let began = Instant::now();
-        let mut running = heirs(&self.pattern());
-        while !running.is_empty() && began.elapsed() < GRACE {
-            std::thread::sleep(Duration::from_millis(20));
-            running = heirs(&self.pattern());
+    /// A process that may yet write here: by its environment, or, since some overwrite that with
+    /// their title, by its open trace.
+    fn straggler(&self, parts: &[Input], host: &str) -> Option<Running> {
+        let is_open = |part: &&Input| part.end.is_none() && part.process.host == host;
+        let writing = parts.iter().filter(is_open).find_map(|part| Running::find(part.process.pid));
+        writing.or_else(|| {
+            processes::all().find(|process| process.has_variable(OUTPUT, &self.pattern()))
+        })
+    }
+
+    /// Says whether this rank is the one to join them all.
+    fn is_last(&self, ranks: u32, left_running: bool, output: &Path) -> io::Result<bool> {
+        for mark in left_running.then_some(RUNNING).into_iter().chain([ENDED]) {
+            File::create(self.own.with_extension(mark))?;
         }
-        let (parts, mut problems) = self.outlines()?;
-        let processes = parts.iter().flat_map(|(_, outline)| &outline.processes);
-        let writing = processes.filter(|process| is_writing(process, host));
-        running.extend(writing.map(|(Process { name, pid, .. }, _)| format!("{name} ({pid})")));
-        if let Some(first) = running.first() {
-            problems.push(format!(
-                "{first} is still running; what it traces from now on stays in {:?}",
-                self.folder
+        let ended = fs::read_dir(&self.folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|entry| is_mark(&entry.path(), ENDED))
+            .count();
+        if ended == 1 {
+            let (folder, output) = (self.folder.display(), output.display());
+            say(&format!(
+                "the last of the {ranks} ranks to end writes {output}; if it cannot, run: tracer merge {folder} -o {output}"
             ));
         }
-        problems.iter().for_each(|problem| say(problem));
+        Ok(ended >= ranks as usize && fs::create_dir(self.folder.join("joining")).is_ok())
+    }
 
+    /// The folder stays if it holds anything that the file lacks.
+    pub fn join(&self, destination: &Destination, host: &str) -> Result<Joined> {
+        let (began, (own, _)) = (Instant::now(), outlines(&self.own)?);
+        let mut straggler = self.straggler(&own, host);
+        while straggler.is_some() && began.elapsed() < GRACE {
+            std::thread::sleep(Duration::from_millis(20));
+            straggler = self.straggler(&own, host);
+        }
+        if let Some(process) = &straggler {
+            say(&format!(
+                "{process} is still running; what it traces from now on stays in {:?}",
+                self.own
+            ));
+        }
+        if let Some(ranks) = self.ranks
+            && !self.is_last(ranks, straggler.is_some(), &destination.path)?
+        {
+            return Ok(Joined::Later);
+        }
+
+        let (parts, problems) = outlines(&self.folder)?;
+        problems.iter().for_each(|problem| say(problem));
+        let is_all = problems.is_empty()
+            && straggler.is_none()
+            && !inputs::files_in(&self.folder)?.iter().any(|path| is_mark(path, RUNNING));
         let path = match &parts[..] {
             [] => None,
-            [(only, outline)]
-                if problems.is_empty() && only.metadata()?.len() == outline.whole_bytes =>
-            {
-                Some(destination.fill(only)?)
+            [only] if is_all && only.section.bytes == (0..only.path.metadata()?.len()) => {
+                Some(destination.fill(&only.path)?)
             }
-            _ => Some(destination.fill(&self.concatenate(&parts)?)?),
+            _ => Some(destination.write(|file| merge::join(&parts, file))?),
         };
-        if problems.is_empty() {
+        if is_all {
             fs::remove_dir_all(&self.folder)
                 .with_context(|| format!("cannot remove {:?}", self.folder))?;
         }
-        let processes = parts.into_iter().flat_map(|(_, outline)| outline.processes).collect();
-        Ok(path.map(|path| Joined { path, processes }))
-    }
-
-    fn concatenate(&self, parts: &[Part]) -> io::Result<PathBuf> {
-        let path = self.folder.join("joined.partial");
-        let copy_all = || {
-            let mut joined = File::create(&path)?;
-            parts.iter().try_for_each(|(part, outline)| {
-                io::copy(&mut File::open(part)?.take(outline.whole_bytes), &mut joined).map(drop)
-            })
-        };
-        copy_all().inspect_err(|_| _ = fs::remove_file(&path))?;
-        Ok(path)
+        Ok(path.map_or(Joined::Nothing, |path| Joined::Trace(path, parts)))
     }
 }

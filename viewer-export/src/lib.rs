@@ -7,6 +7,8 @@
 //! - Frequent events are **slices** and counters, and are read back from those. The rest are
 //!   **facts**: JSON in a packet field that Perfetto passes over. What is drawn for a fact is
 //!   never read.
+//! - An **aside** stands by itself, on a sequence of its own, so it can be **voided** in place once
+//!   it no longer holds.
 //!
 //! ```
 //! use tracer_events::{End, Event, Process, ProcessKey};
@@ -35,8 +37,8 @@ mod vocabulary;
 mod write;
 
 #[cfg(feature = "read")]
-pub use read::{Outline, ReadError, Reader};
-pub use write::{Deflate, Piece, Sink, Writer};
+pub use read::{Outline, ReadError, Reader, Section};
+pub use write::{Deflate, Packed, Packer, Piece, Sink, Writer};
 
 /// Raised when an older reader would misread a newer file.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;

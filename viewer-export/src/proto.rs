@@ -9,6 +9,11 @@ pub const INCREMENTAL_STATE_CLEARED: u32 = 1;
 /// Set in the sequence id of thread descriptors. On the main sequence, one would make Perfetto add
 /// that thread as an argument to every GPU slice after it.
 pub const THREADS_SEQUENCE: u32 = 1;
+/// Flipped in the sequence id of an aside. Perfetto 52 cannot take the top bit.
+pub const ASIDE_SEQUENCE: u32 = 1 << 30;
+/// A field of `TracePacket` that no reader knows. Its tag is one byte away from those of a chunk
+/// and of an [`Extension`].
+pub const VOID_FIELD: u32 = 1778;
 pub const REALTIME_CLOCK: u32 = 1;
 /// The first clock id that a sequence may define for itself.
 pub const DELTA_CLOCK: u32 = 64;
@@ -60,6 +65,9 @@ pub struct Extension {
     /// Beside a track descriptor: the `Track` that it is, as JSON.
     #[prost(string, optional, tag = "4")]
     pub track: Option<String>,
+    /// In the header of an aside.
+    #[prost(bool, tag = "5")]
+    pub is_aside: bool,
 }
 
 #[derive(Message)]

@@ -1,7 +1,7 @@
 //! The rows of the timeline.
 
 use serde::{Deserialize, Serialize};
-use tracer_events::{ContextId, Counter, DeviceId, Name, Place, ThreadId};
+use tracer_events::{ContextId, Counter, DeviceId, Name, Place, StreamId, ThreadId};
 
 /// Slices that overlap on one track swap their ends in Perfetto, so a row whose slices can overlap
 /// is several same-named tracks, its lanes, which Perfetto draws as one.
@@ -11,8 +11,9 @@ pub type Lane = u32;
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Track {
     Process,
-    /// The run's facts, pauses and losses. Its name says whether the trace is complete.
+    /// The run's facts and losses. Its name says whether the trace is complete.
     Status,
+    Pauses,
     Overhead(Lane),
     Modules(Lane),
     /// Calls, and the NVTX ranges and marks of the default domain.
@@ -25,6 +26,8 @@ pub enum Track {
     Device(DeviceId),
     Context(ContextId),
     Idle(ContextId),
+    /// Launches that CUPTI has not reported.
+    Unreported(Option<ContextId>, Option<StreamId>),
     Allocations(Option<ContextId>),
     Counter(Counter),
     /// Perfetto cannot rename lanes, so a renamed stream continues on a new `edition`.

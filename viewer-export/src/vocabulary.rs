@@ -103,6 +103,10 @@ words!(
         Uuid = "uuid",
         ComputeCapability = "compute_capability",
         Multiprocessors = "multiprocessors",
+        Unwritten = "unwritten",
+        Mps = "mps",
+        Pid = "pid",
+        ClockErrorNs = "clock_error_ns",
     }
 );
 

@@ -141,8 +141,7 @@ impl Decoder {
         if let Some(known) = self.names.get(bytes) {
             return known;
         }
-        let name = String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_NAME_BYTES)]);
-        let name: &'static str = name.into_owned().leak();
+        let name: &'static str = bounded(bytes).into_owned().leak();
         self.names.insert(bytes.into(), name);
         name
     }
@@ -182,6 +181,10 @@ impl Decoder {
         };
         (record.isCudaVisible != 0).then(|| Activity::Device(Box::new(device)))
     }
+}
+
+pub fn bounded(name: &[u8]) -> std::borrow::Cow<'_, str> {
+    String::from_utf8_lossy(&name[..name.len().min(MAX_NAME_BYTES)])
 }
 
 fn place(device: u32, context: u32, stream: u32) -> Place {

@@ -7,10 +7,11 @@ use tracer_events::{ContextEnding, ContextKind, Name};
 use tracer_settings::{Part, Parts};
 
 use super::params::Params;
+use super::targets::{self, ReadTarget};
 use crate::host::ApiId;
 
 /// CUDA 13 has about 850 callback ids in the driver, and fewer in the runtime.
-const IDS_PER_DOMAIN: u32 = 2048;
+pub const IDS_PER_DOMAIN: u32 = 2048;
 
 /// A call with one of these in its name only asks, or is made around every other call.
 const CHATTY: [&str; 14] = [
@@ -57,6 +58,9 @@ pub struct Api {
     pub name: Name,
     pub launch: Option<Launch>,
     pub(super) params: Option<Params>,
+    pub(super) target: Option<ReadTarget>,
+    /// `cudaProfilerStart` and `cudaProfilerStop`, with whether they start.
+    pub(super) profiler: Option<bool>,
     pub(super) context_call: Option<ContextCall>,
     /// A null stream means the thread's own default stream.
     pub(super) per_thread_stream: bool,
@@ -66,7 +70,7 @@ pub struct Api {
     pub(super) shown_nested: bool,
     /// A few return a string or a struct, or the status of an earlier call.
     pub(super) returns_status: bool,
-    runtime: bool,
+    pub(super) runtime: bool,
 }
 
 /// The driver's functions, then the runtime's. Those that we do not follow are `None`.
@@ -123,6 +127,8 @@ impl Api {
             launch,
             params: Params::of(unsuffixed, base)
                 .filter(|p| parts.has(Part::Memory) || !p.is_memory()),
+            target: targets::of(unsuffixed).filter(|_| parts.has(Part::Gpu)),
+            profiler: base.contains("ProfilerSt").then(|| base.ends_with("Start")),
             context_call,
             per_thread_stream: unsuffixed != full_name,
             capturable: launch.is_some() || base.ends_with("Async"),

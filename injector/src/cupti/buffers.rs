@@ -5,12 +5,13 @@
 
 use std::sync::Mutex;
 
-use cupti_sys::CUPTI_SUCCESS;
+use cupti_sys::{CUPTI_SUCCESS, CUpti_Activity};
 use rustc_hash::FxHashMap;
 use tracer_events::Timestamp;
 
-use super::Cupti;
 use super::activity::{Activity, Decoder};
+use super::kinds::Kinds;
+use super::{Client, Cupti, guest};
 use crate::clock;
 use crate::status::{self, lock};
 
@@ -34,8 +35,9 @@ pub struct Buffers {
 struct Pool {
     /// Zeroed, which spares the program's thread from clearing them.
     spare: Vec<Buffer>,
-    /// By address. Not boxes, which would claim the memory while CUPTI writes to it.
-    lent: FxHashMap<usize, Timestamp>,
+    /// When each was lent, and what a guest wanted then. By address, since boxes would claim the
+    /// memory while CUPTI writes to it.
+    lent: FxHashMap<usize, (Timestamp, Kinds)>,
 }
 
 #[derive(Default)]
@@ -44,28 +46,33 @@ pub struct Delivery {
     pub activities: Vec<Vec<Activity>>,
     count: usize,
     pub lost: u64,
-    /// When the oldest buffer that CUPTI still holds was lent.
-    pub oldest_outstanding: Option<Timestamp>,
+    /// Every record that CUPTI made before this time has now come.
+    pub whole_until: Timestamp,
+    /// Some may have been made only for a guest.
+    pub shared: bool,
 }
 
 impl Buffers {
     pub fn lend(&self) -> (*mut u8, usize) {
         let spare = lock(&self.pool).spare.pop();
         let buffer = Box::into_raw(spare.unwrap_or_else(|| vec![0; BUFFER_BYTES / 8].into()));
-        lock(&self.pool).lent.insert(buffer.addr(), clock::now());
+        let loan = (clock::now(), guest::kinds());
+        lock(&self.pool).lent.insert(buffer.addr(), loan);
         (buffer.cast(), BUFFER_BYTES)
     }
 
     /// # Safety
     /// CUPTI must be done with `buffer`, whose first `valid` bytes hold records.
-    pub unsafe fn complete(&self, cupti: &Cupti, buffer: *mut u8, valid: usize) {
+    pub unsafe fn complete(&self, client: &Client, buffer: *mut u8, valid: usize) {
         // It may be another profiler's, lent before we registered.
-        if !lock(&self.pool).lent.contains_key(&buffer.addr()) {
-            return;
-        }
-        if status::is_on() {
-            // SAFETY: as the caller vouches.
-            self.deliver(unsafe { self.decode(cupti, buffer, valid) });
+        let Some(&(_, wanted)) = lock(&self.pool).lent.get(&buffer.addr()) else { return };
+        // SAFETY: as the caller vouches.
+        unsafe {
+            let records = records(&client.cupti, buffer, valid);
+            status::guard(|| self.deliver(self.decode(&records, client.cupti.version)));
+            if guest::has_come() {
+                guest::share(client, &records, buffer.add(valid), wanted);
+            }
         }
         let words = std::ptr::slice_from_raw_parts_mut(buffer.cast::<u64>(), BUFFER_BYTES / 8);
         // SAFETY: it is the box that `lend` gave away.
@@ -79,18 +86,13 @@ impl Buffers {
         }
     }
 
-    unsafe fn decode(&self, cupti: &Cupti, buffer: *mut u8, valid: usize) -> Vec<Activity> {
-        let (mut records, mut record) = (Vec::new(), std::ptr::null_mut());
-        let next = cupti.functions.cuptiActivityGetNextRecord;
-        // SAFETY: the buffer holds `valid` bytes of records, and `record` is null or the last one.
-        while valid > 0 && unsafe { next(buffer, valid, &mut record) } == CUPTI_SUCCESS {
-            records.push(record);
-        }
+    /// # Safety
+    /// Each must be a record of CUPTI `version`, in a buffer that we still hold.
+    unsafe fn decode(&self, records: &[*mut CUpti_Activity], version: u32) -> Vec<Activity> {
         let mut decoder = lock(&self.decoder);
         let mut activities = Vec::with_capacity(records.len());
-        // SAFETY: each is a record of this version of CUPTI, in a buffer that we still hold.
-        activities
-            .extend(records.iter().filter_map(|&r| unsafe { decoder.decode(r, cupti.version) }));
+        // SAFETY: as the caller vouches.
+        activities.extend(records.iter().filter_map(|&r| unsafe { decoder.decode(r, version) }));
         activities
     }
 
@@ -100,7 +102,8 @@ impl Buffers {
             waiting.count += activities.len();
             waiting.activities.push(activities);
         } else {
-            waiting.lost += activities.len() as u64;
+            let matters = |activity: &&Activity| !matches!(activity, Activity::Overhead(_));
+            waiting.lost += activities.iter().filter(matters).count() as u64;
         }
     }
 
@@ -108,8 +111,30 @@ impl Buffers {
         lock(&self.waiting).lost += records as u64;
     }
 
-    pub fn take(&self) -> Delivery {
-        let oldest_outstanding = lock(&self.pool).lent.values().min().copied();
-        Delivery { oldest_outstanding, ..std::mem::take(&mut *lock(&self.waiting)) }
+    /// When the oldest buffer that CUPTI still holds was lent.
+    pub fn oldest_outstanding(&self) -> Option<Timestamp> {
+        lock(&self.pool).lent.values().map(|(lent, _)| *lent).min()
     }
+
+    /// `flushed` is when the last flush that has returned began.
+    pub fn take(&self, flushed: Timestamp) -> Delivery {
+        let whole_until = self.oldest_outstanding().map_or(flushed, |oldest| oldest.min(flushed));
+        Delivery {
+            whole_until,
+            shared: guest::has_come(),
+            ..std::mem::take(&mut *lock(&self.waiting))
+        }
+    }
+}
+
+/// # Safety
+/// The first `valid` bytes of `buffer` must hold records.
+unsafe fn records(cupti: &Cupti, buffer: *mut u8, valid: usize) -> Vec<*mut CUpti_Activity> {
+    let (mut records, mut record) = (Vec::new(), std::ptr::null_mut());
+    let next = cupti.functions.cuptiActivityGetNextRecord;
+    // SAFETY: as the caller vouches, and `record` is null or the last one.
+    while valid > 0 && unsafe { next(buffer, valid, &mut record) } == CUPTI_SUCCESS {
+        records.push(record);
+    }
+    records
 }

@@ -1,20 +1,17 @@
-//! CUPTI's callbacks, on the program's threads. A launch costs two clock reads and two records.
+//! CUPTI's callbacks, on the program's threads. A launch costs two clock reads and three records.
 
 use std::ffi::{CStr, c_void};
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use cupti_sys::*;
-use rustc_hash::FxHashMap;
-use tracer_events::{ContextEnding, ContextKind, Timestamp};
+use tracer_events::{ContextEnding, ContextKind, StreamId, Timestamp};
 
 use super::apis::{Api, ContextCall, Launch};
 use super::client::Client;
-use super::params::{Params, Returned};
+use super::functions::{self, Functions};
+use super::params::{Params, Returned, stream_ref};
+use super::targets::ReadTarget;
 use crate::host::{ApiId, Effect, Exit, Handle, Record, ThreadState, with_thread};
-use crate::{clock, status};
-
-/// Counts module unloads, after which a function's handle may stand for another.
-static UNLOADS: AtomicU32 = AtomicU32::new(0);
+use crate::{clock, status, teardown, window};
 
 /// The calls that a thread is in: a runtime call, say, and the driver call that it made.
 #[derive(Default)]
@@ -28,11 +25,11 @@ pub struct CallState {
     entered: Timestamp,
     context_call: Option<(ContextCall, Timestamp)>,
     nodes_created: u32,
-    /// The local memory of each function that this thread has launched.
-    launched_functions: FxHashMap<Handle, Option<u32>>,
-    /// That of the one that the outermost call launched.
+    functions: Functions,
+    /// Of the kernel that the outermost call launched.
     local_bytes: Option<u32>,
-    unloads_seen: u32,
+    /// The thread's own default stream, with the id of its context.
+    own_stream: Option<(u32, StreamId)>,
 }
 
 fn bit(depth: u8) -> u64 {
@@ -50,7 +47,7 @@ pub unsafe fn handle(client: &Client, domain: u32, id: u32, data: *const c_void)
                 let Some((id, api)) = client.apis.find(domain, id) else { return };
                 let data: &CUpti_CallbackData = &*data.cast();
                 with_thread(|thread| match data.callbackSite {
-                    CUPTI_API_ENTER => enter(thread, id, api, data),
+                    CUPTI_API_ENTER => enter(thread, client, id, api, data),
                     _ => exit(thread, client, api, data),
                 });
             }
@@ -64,21 +61,30 @@ pub unsafe fn handle(client: &Client, domain: u32, id: u32, data: *const c_void)
 }
 
 #[inline]
-unsafe fn enter(thread: &mut ThreadState, id: ApiId, api: &Api, data: &CUpti_CallbackData) {
+unsafe fn enter(
+    thread: &mut ThreadState,
+    client: &Client,
+    id: ApiId,
+    api: &Api,
+    data: &CUpti_CallbackData,
+) {
     let calls = &mut thread.calls;
     let depth = calls.depth;
     calls.depth = depth.saturating_add(1);
     if depth == 0 {
+        if api.runtime {
+            teardown::hold_if_exiting();
+        }
         (calls.nodes_created, calls.local_bytes) = (0, None);
+        api.profiler.inspect(|&starts| window::profiler_call(starts));
     }
     // GPU work needs a call for its arrow, even when a call that launches nothing made it.
     let first_launch = api.launch.is_some() && calls.launching == 0;
     let shown = (depth == 0 || api.shown_nested || first_launch) && status::is_recording();
-    if !shown && api.context_call.is_none() && !api.params.is_some_and(Params::is_memory) {
-        return;
+    if shown || api.context_call.is_some() || api.params.is_some_and(Params::is_memory) {
+        calls.entered = clock::now();
     }
-    let at = clock::now();
-    calls.entered = at;
+    let at = calls.entered;
     if let Some(call) = api.context_call {
         calls.context_call = Some((call, at));
     }
@@ -92,6 +98,13 @@ unsafe fn enter(thread: &mut ThreadState, id: ApiId, api: &Api, data: &CUpti_Cal
         };
         let graph = graph.map_or(Handle(0), |&exec| exec.into());
         thread.record(at, Record::Enter { api: id, depth, correlation: data.correlationId, graph });
+    }
+    if let Some(read) =
+        api.target.filter(|_| thread.calls.launching != 0 && !data.functionParams.is_null())
+    {
+        // SAFETY: `api.target` was chosen for this function.
+        let target = unsafe { target(&mut thread.calls, client, api, read, data) };
+        thread.record(at, target);
     }
 }
 
@@ -137,6 +150,9 @@ unsafe fn exit(thread: &mut ThreadState, client: &Client, api: &Api, data: &CUpt
             Record::Exit(Exit { depth, correlation, status, captured, local_bytes }),
         );
     }
+    if depth == 0 && api.runtime {
+        teardown::hold_if_exiting();
+    }
 }
 
 /// # Safety
@@ -148,24 +164,48 @@ unsafe fn launched(
     client: &Client,
     data: &CUpti_CallbackData,
 ) -> Option<Effect> {
-    let unloads = UNLOADS.load(Relaxed);
-    if std::mem::replace(&mut calls.unloads_seen, unloads) != unloads {
-        calls.launched_functions.clear();
-    }
-    if let Some(&known) = calls.launched_functions.get(&function.into()) {
-        calls.local_bytes = known;
+    // SAFETY: as the caller vouches.
+    let known = unsafe { calls.functions.get(function, data) };
+    if let Some(asked) = known.local_bytes {
+        calls.local_bytes = asked;
         return None;
     }
-    // SAFETY: the function and its context are alive, and CUPTI gave null or the function's name.
-    unsafe {
+    // SAFETY: the function and its context are alive.
+    calls.local_bytes = unsafe {
         let device = client.cupti.context_ids(data.context).map(|(_, device)| device);
-        calls.local_bytes = device.and_then(|device| client.driver.local_bytes(function, device));
-        calls.launched_functions.insert(function.into(), calls.local_bytes);
-        let mangled = (!data.symbolName.is_null()).then(|| CStr::from_ptr(data.symbolName))?;
-        Some(Effect::Function {
-            mangled: mangled.to_string_lossy().into(),
-            local_bytes: calls.local_bytes?,
-        })
+        device.and_then(|device| client.driver.local_bytes(function, device))
+    };
+    known.local_bytes = Some(calls.local_bytes);
+    Some(Effect::Function { mangled: (*known.mangled?).into(), local_bytes: calls.local_bytes? })
+}
+
+/// # Safety
+/// `read` must be for the call that `data` enters.
+#[inline]
+unsafe fn target(
+    calls: &mut CallState,
+    client: &Client,
+    api: &Api,
+    read: ReadTarget,
+    data: &CUpti_CallbackData,
+) -> Record {
+    // SAFETY: as the caller vouches. A context that is not null is the call's.
+    unsafe {
+        let (function, stream) = read(data.functionParams);
+        let own = || {
+            if calls.own_stream.is_none_or(|(context, _)| context != data.contextUid)
+                && !data.context.is_null()
+            {
+                calls.own_stream = client
+                    .cupti
+                    .stream_id(data.context, std::ptr::null_mut(), true)
+                    .map(|id| (data.contextUid, id));
+            }
+            calls.own_stream.map(|(_, id)| id)
+        };
+        let stream = stream_ref(stream, api.per_thread_stream, own);
+        let kernel = (!function.is_null()).then(|| calls.functions.get(function, data).mangled);
+        Record::Target { kernel: kernel.flatten(), stream }
     }
 }
 
@@ -193,6 +233,7 @@ unsafe fn resource(
                     default_stream,
                     kind,
                     began,
+                    mps: client.driver.has_mps(device),
                 }
             }
             CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING => {
@@ -216,7 +257,9 @@ unsafe fn resource(
             }
             CUPTI_CBID_RESOURCE_MODULE_LOADED | CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING => {
                 let loaded = id == CUPTI_CBID_RESOURCE_MODULE_LOADED;
-                UNLOADS.fetch_add((!loaded).into(), Relaxed);
+                if !loaded {
+                    functions::note_unload();
+                }
                 let module = data.resourceDescriptor.cast::<CUpti_ModuleResourceData>().as_ref()?;
                 Effect::Module { loaded, context: context.into(), bytes: module.cubinSize as u64 }
             }

@@ -2,15 +2,18 @@
 
 use std::ffi::c_void;
 use std::path::Path;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering::SeqCst};
+use std::sync::{Mutex, OnceLock};
 
 use cupti_sys::*;
+use tracer_events::Timestamp;
 use tracer_settings::{Part, Parts};
 
 use super::buffers::{Buffers, Delivery};
-use super::{Apis, Cupti, Driver, callbacks};
-use crate::status;
+use super::kinds::Kinds;
+use super::{Apis, Cupti, Driver, callbacks, guest};
+use crate::clock;
+use crate::status::{self, lock};
 
 const RESOURCE_CALLBACKS: [CUpti_CallbackIdResource; 7] = [
     CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
@@ -29,7 +32,12 @@ pub struct Client {
     pub parts: Parts,
     buffers: Buffers,
     subscriber: AtomicPtr<CUpti_Subscriber_st>,
-    /// CUPTI is not called any more: it is disconnected, or its exit handlers may have run.
+    /// The kinds that are on for us.
+    kinds: Mutex<Kinds>,
+    flushed_at: AtomicU64,
+    /// The last flush was forced, and has returned.
+    drained: AtomicBool,
+    /// We do not call CUPTI any more: we are disconnected, or its exit handlers may have run.
     closed: AtomicBool,
 }
 
@@ -37,14 +45,29 @@ pub struct Client {
 static CLIENT: OnceLock<Client> = OnceLock::new();
 
 impl Client {
+    /// `None` unless this process has subscribed.
+    pub fn get() -> Option<&'static Self> {
+        CLIENT.get().filter(|client| !client.subscriber().is_null())
+    }
+
     /// Loads CUPTI and starts following all but GPU work.
     pub fn connect(chosen: Option<&Path>, parts: Parts) -> Result<&'static Self, String> {
         let driver = Driver::find();
         let cupti = Cupti::load(chosen, driver.cuda_version().map(|(major, _)| major))?;
         let apis = Apis::new(|domain, id| cupti.callback_name(domain, id), parts);
-        let (buffers, subscriber, closed) = Default::default();
-        let client =
-            CLIENT.get_or_init(|| Self { cupti, driver, apis, parts, buffers, subscriber, closed });
+        let (buffers, subscriber, kinds, flushed_at, drained, closed) = Default::default();
+        let client = CLIENT.get_or_init(|| Self {
+            cupti,
+            driver,
+            apis,
+            parts,
+            buffers,
+            subscriber,
+            kinds,
+            flushed_at,
+            drained,
+            closed,
+        });
 
         let (mut subscriber, us) = (std::ptr::null_mut(), std::ptr::from_ref(client).cast_mut());
         // SAFETY: the callback and its argument live as long as the process.
@@ -52,7 +75,7 @@ impl Client {
             (client.cupti.functions.cuptiSubscribe)(&mut subscriber, Some(callback), us.cast())
         };
         client.cupti.check("start", subscribed)?;
-        client.subscriber.store(subscriber, Relaxed);
+        client.subscriber.store(subscriber, SeqCst);
         client.enable().inspect_err(|_| client.disconnect())?;
         Ok(client)
     }
@@ -71,21 +94,51 @@ impl Client {
             )
         };
         cupti.check("take our buffers", registered)?;
-        for id in RESOURCE_CALLBACKS {
-            cupti.check("report contexts", self.enable_callback(CUPTI_CB_DOMAIN_RESOURCE, id))?;
+        for (domain, id) in self.callbacks() {
+            let result = self.switch_callback(true, domain, id);
+            // CUPTI names some calls that it has retired, and older ones lack the state domain.
+            if domain == CUPTI_CB_DOMAIN_RESOURCE {
+                cupti.check("report contexts", result)?;
+            }
         }
-        // CUPTI names some calls that it has retired, and older ones lack the state domain.
-        for (domain, id) in self.apis.followed() {
-            self.enable_callback(domain, id);
-        }
-        self.enable_callback(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
         self.switch(self.state_kinds(), true)
     }
 
-    fn enable_callback(&self, domain: CUpti_CallbackDomain, id: CUpti_CallbackId) -> CUptiResult {
+    fn callbacks(&self) -> impl Iterator<Item = (CUpti_CallbackDomain, CUpti_CallbackId)> {
+        let resources = RESOURCE_CALLBACKS.map(|id| (CUPTI_CB_DOMAIN_RESOURCE, id));
+        resources
+            .into_iter()
+            .chain(self.apis.followed())
+            .chain([(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR)])
+    }
+
+    pub(super) fn wants_callback(
+        &self,
+        domain: CUpti_CallbackDomain,
+        id: CUpti_CallbackId,
+    ) -> bool {
+        match domain {
+            CUPTI_CB_DOMAIN_DRIVER_API | CUPTI_CB_DOMAIN_RUNTIME_API => {
+                self.apis.find(domain, id).is_some()
+            }
+            CUPTI_CB_DOMAIN_RESOURCE => RESOURCE_CALLBACKS.contains(&id),
+            _ => (domain, id) == (CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR),
+        }
+    }
+
+    pub(super) fn subscriber(&self) -> CUpti_SubscriberHandle {
+        self.subscriber.load(SeqCst)
+    }
+
+    pub(super) fn switch_callback(
+        &self,
+        on: bool,
+        domain: CUpti_CallbackDomain,
+        id: CUpti_CallbackId,
+    ) -> CUptiResult {
         // SAFETY: the subscriber is ours and alive.
         unsafe {
-            (self.cupti.functions.cuptiEnableCallback)(1, self.subscriber.load(Relaxed), domain, id)
+            (self.cupti.functions.cuptiEnableCallback)(on.into(), self.subscriber(), domain, id)
         }
     }
 
@@ -109,59 +162,111 @@ impl Client {
         if !self.parts.has(Part::GraphNodes) {
             kinds.push(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
         }
-        if self.parts.has(Part::Gpu) { kinds } else { Vec::new() }
+        kinds
     }
 
-    fn switch(&self, kinds: Vec<CUpti_ActivityKind>, on: bool) -> Result<(), String> {
+    /// The kinds that we may ever turn on.
+    pub(super) fn own_kinds(&self) -> Kinds {
+        self.state_kinds().into_iter().chain(self.gpu_kinds()).collect()
+    }
+
+    pub(super) fn wants_kind(&self, kind: CUpti_ActivityKind) -> bool {
+        lock(&self.kinds).has(kind)
+    }
+
+    pub(super) fn switch_kind(&self, on: bool, kind: CUpti_ActivityKind) -> CUptiResult {
         let functions = &self.cupti.functions;
         let switch =
             if on { functions.cuptiActivityEnable } else { functions.cuptiActivityDisable };
-        kinds.into_iter().try_for_each(|kind| {
-            // SAFETY: the call takes no pointers.
-            self.cupti.check(&format!("switch activity kind {kind}"), unsafe { switch(kind) })
+        // SAFETY: the call takes no pointers.
+        unsafe { switch(kind) }
+    }
+
+    fn switch(&self, kinds: Vec<CUpti_ActivityKind>, on: bool) -> Result<(), String> {
+        let changes = |&kind: &_| lock(&self.kinds).set(kind, on) != on;
+        let mut changed =
+            kinds.into_iter().filter(changes).filter(|&kind| on || !guest::kinds().has(kind));
+        changed.try_for_each(|kind| {
+            self.cupti.check(&format!("switch activity kind {kind}"), self.switch_kind(on, kind))
         })
     }
 
     pub fn set_gpu_recording(&self, on: bool) -> Result<(), String> {
-        if self.is_closed() { Ok(()) } else { self.switch(self.gpu_kinds(), on) }
+        if self.is_closed() || !self.parts.has(Part::Gpu) {
+            Ok(())
+        } else {
+            self.switch(self.gpu_kinds(), on)
+        }
     }
 
     pub fn is_closed(&self) -> bool {
-        self.closed.load(Relaxed)
+        self.closed.load(SeqCst)
     }
 
     pub fn close(&self) {
-        self.closed.store(true, Relaxed);
+        self.closed.store(true, SeqCst);
     }
 
     /// Stops costing the program anything. `cuptiFinalize` is not safe while it runs.
     pub fn disconnect(&self) {
-        if self.closed.swap(true, Relaxed) {
+        if self.closed.swap(true, SeqCst) {
             return;
         }
         let _ = self.switch([self.state_kinds(), self.gpu_kinds()].concat(), false);
-        // SAFETY: the subscriber is ours, and is not used again.
-        unsafe { (self.cupti.functions.cuptiUnsubscribe)(self.subscriber.load(Relaxed)) };
+        for (domain, id) in
+            self.callbacks().filter(|&(domain, id)| !guest::wants_callback(domain, id))
+        {
+            self.switch_callback(false, domain, id);
+        }
+        // A guest that has come needs our subscription. One that comes later gets CUPTI itself.
+        if !guest::has_come() {
+            let subscriber = self.subscriber.swap(std::ptr::null_mut(), SeqCst);
+            // SAFETY: the subscriber is ours, and is not used again.
+            unsafe { (self.cupti.functions.cuptiUnsubscribe)(subscriber) };
+        }
+    }
+
+    pub(super) fn flush_buffers(&self, flags: u32) -> CUptiResult {
+        // SAFETY: we hold no lock that our callbacks take.
+        unsafe { (self.cupti.functions.cuptiActivityFlushAll)(flags) }
     }
 
     /// Asks for the buffers whose work has all finished, or if `forced`, for every buffer.
     pub fn flush(&self, forced: bool) {
-        let flags = if forced { CUPTI_ACTIVITY_FLAG_FLUSH_FORCED } else { 0 };
-        let mut dropped = 0;
-        // SAFETY: `dropped` is valid for writing, and we hold no lock that our callbacks take.
+        if self.is_closed() {
+            return;
+        }
+        let (began, mut dropped) = (clock::now(), 0);
+        self.flush_buffers(if forced { CUPTI_ACTIVITY_FLAG_FLUSH_FORCED } else { 0 });
+        // SAFETY: `dropped` is valid for writing.
         unsafe {
-            (self.cupti.functions.cuptiActivityFlushAll)(flags);
             (self.cupti.functions.cuptiActivityGetNumDroppedRecords)(
                 std::ptr::null_mut(),
                 0,
                 &mut dropped,
-            );
-        }
+            )
+        };
         self.buffers.count_lost(dropped);
+        self.drained.store(forced, SeqCst);
+        self.flushed_at.store(began.0, SeqCst);
+    }
+
+    /// When the last flush that has returned began.
+    pub fn flushed_at(&self) -> Timestamp {
+        Timestamp(self.flushed_at.load(SeqCst))
+    }
+
+    pub fn was_drained(&self) -> bool {
+        self.drained.load(SeqCst)
+    }
+
+    /// Whether CUPTI still holds a buffer that it got before `time`.
+    pub(super) fn withholds_from(&self, time: Timestamp) -> bool {
+        self.buffers.oldest_outstanding().is_some_and(|oldest| oldest < time)
     }
 
     pub fn take_delivery(&self) -> Delivery {
-        self.buffers.take()
+        self.buffers.take(self.flushed_at())
     }
 }
 
@@ -169,6 +274,10 @@ unsafe extern "C" fn callback(us: *mut c_void, domain: u32, id: u32, data: *cons
     if !data.is_null() {
         // SAFETY: `us` is what we subscribed with, and `data` is what CUPTI passes for this callback.
         status::guard(|| unsafe { callbacks::handle(&*us.cast(), domain, id, data) });
+    }
+    if guest::has_come() {
+        // SAFETY: the arguments are CUPTI's.
+        unsafe { guest::call_back(domain, id, data) };
     }
 }
 
@@ -188,6 +297,6 @@ unsafe extern "C" fn buffer_completed(
 ) {
     if let Some(client) = CLIENT.get() {
         // SAFETY: CUPTI is done with the buffer, and `valid` bytes of it hold records.
-        status::catch(|| unsafe { client.buffers.complete(&client.cupti, buffer, valid) });
+        status::catch(|| unsafe { client.buffers.complete(client, buffer, valid) });
     }
 }

@@ -2,14 +2,17 @@
 
 use std::ffi::{CStr, c_int, c_void};
 
-use cupti_sys::{CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, CUcontext, CUfunction};
+use cupti_sys::{
+    CU_DEVICE_ATTRIBUTE_MPS_ENABLED, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, CUcontext, CUfunction,
+};
 use tracer_events::DeviceId;
 
-use super::library::symbol;
+use crate::interpose::symbol;
 
 pub struct Driver {
     version: Option<unsafe extern "C" fn(*mut c_int) -> u32>,
     current_context: Option<unsafe extern "C" fn(*mut CUcontext) -> u32>,
+    device_attribute: Option<unsafe extern "C" fn(*mut c_int, u32, c_int) -> u32>,
     function_attribute: Option<unsafe extern "C" fn(*mut c_int, u32, CUfunction) -> u32>,
     kernel_attribute: Option<unsafe extern "C" fn(*mut c_int, u32, CUfunction, c_int) -> u32>,
 }
@@ -31,10 +34,28 @@ impl Driver {
             Self {
                 version: function(library, c"cuDriverGetVersion"),
                 current_context: function(library, c"cuCtxGetCurrent"),
+                device_attribute: function(library, c"cuDeviceGetAttribute"),
                 function_attribute: function(library, c"cuFuncGetAttribute"),
                 kernel_attribute: function(library, c"cuKernelGetAttribute"),
             }
         }
+    }
+
+    /// Loads the driver's library, which does not start CUDA.
+    pub fn load() {
+        // SAFETY: the name is a C string.
+        unsafe { libc::dlopen(c"libcuda.so.1".as_ptr(), libc::RTLD_LAZY) };
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        self.version.is_some()
+    }
+
+    /// Drivers before CUDA 12.3 do not say.
+    pub(super) fn has_mps(&self, device: DeviceId) -> bool {
+        let mut enabled = 0;
+        // SAFETY: the output is valid for writing.
+        self.device_attribute.is_some_and(|get| unsafe { get(&mut enabled, CU_DEVICE_ATTRIBUTE_MPS_ENABLED, device.0 as c_int) } == 0) && enabled != 0
     }
 
     /// The newest CUDA that the driver supports, as major and minor.

@@ -8,6 +8,7 @@ use cupti_sys::*;
 use tracer_events::{ContextId, DeviceId, StreamId};
 use tracer_settings::cupti_search::{REMEDY, Search};
 
+use crate::interpose::symbol;
 use crate::process;
 
 /// CUPTI 11.8.
@@ -17,6 +18,7 @@ pub struct Cupti {
     pub(super) functions: Functions,
     pub version: u32,
     pub path: PathBuf,
+    handle: usize,
 }
 
 fn mapped_files() -> Vec<PathBuf> {
@@ -30,9 +32,46 @@ fn mapped_files() -> Vec<PathBuf> {
     files
 }
 
-pub(super) fn symbol(library: *mut c_void, name: &CStr) -> *mut c_void {
-    // SAFETY: `library` is a handle that is never closed, or `RTLD_DEFAULT`.
-    unsafe { libc::dlsym(library, name.as_ptr()) }
+/// A handle for a library that is loaded already.
+pub fn loaded(path: &Path) -> Option<*mut c_void> {
+    let name = CString::new(path.as_os_str().as_bytes()).ok()?;
+    // SAFETY: `name` is a C string.
+    let library = unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+    (!library.is_null()).then_some(library)
+}
+
+fn path_of(function: *const c_void) -> Option<PathBuf> {
+    // SAFETY: zero is a valid `Dl_info`, and on success its file name is a C string.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        let name =
+            (libc::dladdr(function, &mut info) != 0).then(|| CStr::from_ptr(info.dli_fname))?;
+        Some(OsStr::from_bytes(name.to_bytes()).into())
+    }
+}
+
+/// A handle for the library that `function` is in. The program itself has none.
+pub fn holding(function: *const c_void) -> Option<*mut c_void> {
+    loaded(&path_of(function)?)
+}
+
+/// A handle for each libcupti in the process.
+pub fn mapped_copies() -> Vec<*mut c_void> {
+    let is_cupti = |path: &&PathBuf| {
+        path.file_name().is_some_and(|name| name.as_bytes().starts_with(b"libcupti"))
+    };
+    mapped_files().iter().filter(is_cupti).filter_map(|path| loaded(path)).collect()
+}
+
+/// `None` unless `library` is a CUPTI.
+pub fn version(library: *mut c_void) -> Option<u32> {
+    let mut version = 0;
+    // SAFETY: the function has this type, and null becomes `None`.
+    unsafe {
+        let get: Option<unsafe extern "C" fn(&mut u32) -> u32> =
+            std::mem::transmute(symbol(library, c"cuptiGetVersion"));
+        (get?(&mut version) == CUPTI_SUCCESS).then_some(version)
+    }
 }
 
 impl Cupti {
@@ -41,7 +80,10 @@ impl Cupti {
         if let Some(path) = chosen {
             return Self::open(path).map_err(|why| format!("TRACER_CUPTI: {why}; {REMEDY}"));
         }
-        if let Ok(linked) = Self::resolve(libc::RTLD_DEFAULT) {
+        // Through its own handle, or we would find the functions that we take the place of.
+        let linked = symbol(libc::RTLD_DEFAULT, c"cuptiGetVersion");
+        let linked = (!linked.is_null()).then(|| holding(linked).unwrap_or(libc::RTLD_DEFAULT));
+        if let Some(Ok(linked)) = linked.map(Self::resolve) {
             return Ok(linked);
         }
         let is_python = !symbol(libc::RTLD_DEFAULT, c"Py_IsInitialized").is_null();
@@ -81,18 +123,14 @@ impl Cupti {
         // SAFETY: functions with CUPTI's names are CUPTI's, and the library is never closed.
         let functions = unsafe { Functions::resolve(|name| symbol(library, name)) }
             .map_err(|missing| format!("lacks {missing}"))?;
-        let mut version = 0;
-        // SAFETY: the outputs are valid for writing, and `dladdr` leaves a C string on success.
-        let path = unsafe {
-            (functions.cuptiGetVersion)(&mut version);
-            let mut info: libc::Dl_info = std::mem::zeroed();
-            let found = libc::dladdr(functions.cuptiGetVersion as *const _, &mut info) != 0;
-            if found { CStr::from_ptr(info.dli_fname) } else { c"" }
-        };
-        if version < OLDEST_VERSION {
-            return Err("is older than CUDA 11.8".into());
-        }
-        Ok(Self { functions, version, path: OsStr::from_bytes(path.to_bytes()).into() })
+        let version = version(library).filter(|&version| version >= OLDEST_VERSION);
+        let version = version.ok_or("is older than CUDA 11.8")?;
+        let path = path_of(functions.cuptiGetVersion as *const _).unwrap_or_default();
+        Ok(Self { functions, version, path, handle: library.expose_provenance() })
+    }
+
+    pub fn handle(&self) -> *mut c_void {
+        std::ptr::with_exposed_provenance_mut(self.handle)
     }
 
     /// Turns a result into a message that says what failed, and the remedy.

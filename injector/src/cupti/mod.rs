@@ -7,8 +7,12 @@ mod buffers;
 mod callbacks;
 mod client;
 mod driver;
-mod library;
+mod functions;
+pub mod guest;
+mod kinds;
+pub mod library;
 mod params;
+mod targets;
 
 pub use activity::{Activity, PoolNews, RawOp, RawWork};
 pub use apis::{Apis, Launch};

@@ -5,7 +5,7 @@
 use std::ffi::c_void;
 
 use cupti_sys::*;
-use tracer_events::{ContextId, MemoryKind, Timestamp};
+use tracer_events::{ContextId, MemoryKind, StreamId, Timestamp};
 
 use super::{Cupti, arrays};
 use crate::host::{Effect, Handle, Space, StreamRef};
@@ -242,18 +242,24 @@ impl Returned<'_> {
     }
 
     fn stream(&self, stream: CUstream) -> StreamRef {
-        let own =
-            stream.addr() == CU_STREAM_PER_THREAD || (stream.is_null() && self.per_thread_stream);
-        if own {
-            // No callback announces these streams.
-            // SAFETY: the call just succeeded in this context.
-            StreamRef::PerThread(unsafe {
-                self.cupti.stream_id(self.data.context, std::ptr::null_mut(), true)
-            })
-        } else if stream.addr() <= CU_STREAM_LEGACY {
-            StreamRef::Default
-        } else {
-            StreamRef::Created(stream.into())
-        }
+        // SAFETY: the call just succeeded in this context.
+        let own = || unsafe { self.cupti.stream_id(self.data.context, std::ptr::null_mut(), true) };
+        stream_ref(stream, self.per_thread_stream, own)
+    }
+}
+
+/// `own` gives the id of the thread's own default stream, which no callback announces.
+#[inline]
+pub fn stream_ref(
+    stream: CUstream,
+    null_is_own: bool,
+    own: impl FnOnce() -> Option<StreamId>,
+) -> StreamRef {
+    if stream.addr() == CU_STREAM_PER_THREAD || (stream.is_null() && null_is_own) {
+        StreamRef::PerThread(own())
+    } else if stream.addr() <= CU_STREAM_LEGACY {
+        StreamRef::Default
+    } else {
+        StreamRef::Created(stream.into())
     }
 }

@@ -10,11 +10,11 @@ use tracer_events::{Name, Payload, RangeId, ThreadId};
 
 use super::record::{Annotated, Handle, Named, Nvtx, Record, Text};
 use super::thread::{ThreadState, with_thread};
-use crate::{clock, status};
+use crate::{clock, status, window};
 
 pub type GetExportTable = Option<unsafe extern "C" fn(NvtxExportTableID) -> *const c_void>;
 /// A `nvtxDomainHandle_t` or `nvtxStringHandle_t` that we gave out, or null.
-type Given = Option<&'static Name>;
+pub type Given = Option<&'static Name>;
 
 const MAX_TEXT: usize = 4096;
 /// What push and pop return when nobody counts.
@@ -34,7 +34,7 @@ pub fn set_wanted(wanted: bool) {
 }
 
 /// The three forms in which NVTX passes a message: `A`, `W` and `Ex`.
-trait Message: Copy {
+pub trait Message: Copy {
     /// # Safety
     /// The pointer must be null or valid, as NVTX requires of its callers.
     unsafe fn copy(self, domain: Given) -> Annotated;
@@ -110,7 +110,8 @@ fn record<T>(make: impl FnOnce(&mut ThreadState) -> (Option<Nvtx>, T)) -> Option
     let queue = |thread: &mut ThreadState| {
         let (nvtx, result) = make(thread);
         if let Some(nvtx) = nvtx {
-            thread.record(clock::now(), Record::Nvtx(Box::new(nvtx)));
+            let record = |nvtx| thread.record(clock::now(), Record::Nvtx(Box::new(nvtx)));
+            window::around_range(thread.id, nvtx, record);
         }
         result
     };
@@ -128,23 +129,23 @@ fn depth(thread: &mut ThreadState, domain: Given) -> &mut u32 {
 
 // SAFETY, for the functions below: NVTX passes on the program's arguments, which must be valid.
 
-unsafe extern "C" fn domain_mark<M: Message>(domain: Given, message: M) {
+pub unsafe extern "C" fn domain_mark<M: Message>(domain: Given, message: M) {
     // SAFETY: see above.
     record(|_| (Some(Nvtx::Mark(unsafe { message.copy(domain) })), ()));
 }
 
-unsafe extern "C" fn domain_start<M: Message>(domain: Given, message: M) -> u64 {
+pub unsafe extern "C" fn domain_start<M: Message>(domain: Given, message: M) -> u64 {
     let id = NEXT_RANGE.fetch_add(1, Relaxed);
     // SAFETY: see above.
     record(|_| (Some(Nvtx::Start(unsafe { message.copy(domain) }, RangeId(id))), ()));
     id
 }
 
-extern "C" fn domain_end(_: Given, id: u64) {
+pub extern "C" fn domain_end(_: Given, id: u64) {
     record(|_| (Some(Nvtx::End(RangeId(id))), ()));
 }
 
-unsafe extern "C" fn domain_push<M: Message>(domain: Given, message: M) -> c_int {
+pub unsafe extern "C" fn domain_push<M: Message>(domain: Given, message: M) -> c_int {
     let pushed = record(|thread| {
         let depth = depth(thread, domain);
         let level = std::mem::replace(depth, depth.saturating_add(1));
@@ -154,7 +155,7 @@ unsafe extern "C" fn domain_push<M: Message>(domain: Given, message: M) -> c_int
     pushed.unwrap_or(NO_TRACKING)
 }
 
-extern "C" fn domain_pop(domain: Given) -> c_int {
+pub extern "C" fn domain_pop(domain: Given) -> c_int {
     let popped = record(|thread| {
         let depth = depth(thread, domain);
         let level = depth.checked_sub(1).inspect(|&level| *depth = level);

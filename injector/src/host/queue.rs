@@ -6,9 +6,9 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
-use tracer_events::Timestamp;
+use tracer_events::{ThreadId, Timestamp};
 
-use super::record::{Record, Stamped};
+use super::record::{Effect, Record, Stamped};
 use crate::clock;
 use crate::status::lock;
 
@@ -64,6 +64,15 @@ pub fn forget_all() {
     FIRST_USE.store(0, Relaxed);
 }
 
+pub fn push_for_no_thread(effect: Effect) {
+    let queue = Queue::register();
+    queue.push(Stamped {
+        at: clock::now(),
+        thread: ThreadId(0),
+        record: Record::Effect(Box::new(effect)),
+    });
+}
+
 /// A time no later than any record's, if there is one.
 pub fn first_use() -> Option<Timestamp> {
     Some(Timestamp(FIRST_USE.load(Relaxed))).filter(|first| first.0 > 0)
@@ -112,17 +121,20 @@ fn prefetch_for_writing(address: *const Stamped) {
 impl Batch {
     #[cold]
     fn draw(&mut self, record: &Record) -> bool {
+        let limit = LIMIT.load(Relaxed);
+        let draw = |grant: usize, limit| {
+            let within = |granted| Some(granted + grant).filter(|&total| total <= limit);
+            GRANTED.fetch_update(Relaxed, Relaxed, within).ok().map(|_| grant)
+        };
         // A lost effect spoils all that follows it, such as a counter, so effects get more room.
-        let limit = LIMIT.load(Relaxed) * if matches!(record, Record::Effect(_)) { 2 } else { 1 };
-        let grant = GRANT.max(record.bytes());
-        let within = |granted| Some(granted + grant).filter(|&total| total <= limit);
-        let fits = GRANTED.fetch_update(Relaxed, Relaxed, within).is_ok();
-        if fits {
-            self.granted += grant;
-        } else {
-            LOST.fetch_add(1, Relaxed);
+        let reserve =
+            || matches!(record, Record::Effect(_)).then(|| draw(record.bytes(), 2 * limit))?;
+        let grant = draw(GRANT.max(record.bytes()), limit).or_else(reserve);
+        match grant {
+            Some(grant) => self.granted += grant,
+            None => _ = LOST.fetch_add(1, Relaxed),
         }
-        fits
+        grant.is_some()
     }
 }
 

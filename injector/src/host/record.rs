@@ -26,10 +26,20 @@ pub struct Stamped {
     pub record: Record,
 }
 
-/// A launch makes only the first two, so the others are boxed to keep them small.
+/// A launch makes only the first three, so the others are boxed to keep them small.
 /// `depth` lets the writer recover when records were lost.
 pub enum Record {
-    Enter { api: ApiId, depth: u8, correlation: u32, graph: Handle },
+    Enter {
+        api: ApiId,
+        depth: u8,
+        correlation: u32,
+        graph: Handle,
+    },
+    /// What the open call launches, and where. It comes ahead of the launch, which may never return.
+    Target {
+        kernel: Option<&'static &'static str>,
+        stream: StreamRef,
+    },
     Exit(Exit),
     Effect(Box<Effect>),
     Nvtx(Box<Nvtx>),
@@ -75,6 +85,7 @@ pub enum Effect {
         default_stream: Option<StreamId>,
         kind: ContextKind,
         began: Timestamp,
+        mps: bool,
     },
     /// The `CUgreenCtx` of the context that this thread just created.
     GreenHandle(Handle),
@@ -183,6 +194,13 @@ pub enum Named {
 }
 
 impl Text {
+    pub fn as_str(&self) -> &str {
+        match self {
+            Self::Copied(name) => name,
+            Self::Registered(name) => name,
+        }
+    }
+
     pub fn into_name(self) -> Name {
         match self {
             Self::Copied(name) => name,
@@ -196,7 +214,7 @@ impl Record {
     pub fn bytes(&self) -> usize {
         size_of::<Stamped>()
             + match self {
-                Self::Enter { .. } | Self::Exit(_) => 0,
+                Self::Enter { .. } | Self::Target { .. } | Self::Exit(_) => 0,
                 Self::Effect(_) => size_of::<Effect>(),
                 Self::Nvtx(nvtx) => size_of::<Nvtx>() + nvtx.text_bytes(),
             }

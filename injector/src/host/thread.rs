@@ -12,7 +12,7 @@ use crate::cupti::CallState;
 use crate::{clock, status};
 
 pub struct ThreadState {
-    id: ThreadId,
+    pub id: ThreadId,
     queue: Arc<Queue>,
     pub calls: CallState,
     /// How many NVTX ranges are pushed in each domain.

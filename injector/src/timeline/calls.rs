@@ -4,6 +4,7 @@ use tracer_events::{CallArgs, CallBegin, CallEnd, CorrelationId, Event, ThreadId
 use tracer_settings::Part;
 
 use super::Timeline;
+use super::launches::Pending;
 use crate::cupti::Launch;
 use crate::host::{ApiId, Exit, Handle};
 
@@ -11,7 +12,8 @@ pub struct OpenCall {
     api: ApiId,
     depth: u8,
     correlation: u32,
-    launch: Option<CorrelationId>,
+    pub began: Timestamp,
+    pub launch: Option<CorrelationId>,
     args: Option<Box<CallArgs>>,
 }
 
@@ -34,10 +36,12 @@ impl Timeline {
         let launches = kind.map(|kind| {
             let by_node = kind == Launch::Graph && self.parts.has(Part::GraphNodes);
             let awaited = self.recording && self.parts.has(Part::Gpu);
-            self.launches.begin(correlation, kind, id, at, by_node.then_some(graph), awaited)
+            let pending =
+                Pending { context: thread.current, awaited, ..Pending::new(api, kind, id, at) };
+            self.launches.begin(correlation, pending, by_node.then_some(graph))
         });
         let launch = launches.map(|launches| launches.correlation);
-        thread.calls.push(OpenCall { api, depth, correlation, launch, args: None });
+        thread.calls.push(OpenCall { api, depth, correlation, began: at, launch, args: None });
         let name = function.name.clone();
         thread.events.push(Event::CallBegin(CallBegin { thread: id, at, name, launches }));
     }

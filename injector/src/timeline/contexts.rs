@@ -102,6 +102,7 @@ impl Timeline {
                 kind: ContextKind::Unknown,
                 creator: None,
                 creation: Span::new(self.started, self.started),
+                mps: false,
             };
             self.idle.unknown(self.started, now);
             self.begin_context(context, None, None);

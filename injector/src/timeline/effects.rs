@@ -32,13 +32,14 @@ impl Timeline {
                 self.overhead(Overhead { name: name.into(), thread, span })
             }
 
-            Effect::ContextCreated { handle, id, device, default_stream, kind, began } => {
+            Effect::ContextCreated { handle, id, device, default_stream, kind, began, mps } => {
                 let context = Context {
                     id,
                     device,
                     kind,
                     creator: Some(thread),
                     creation: Span::new(began, at),
+                    mps,
                 };
                 self.begin_context(context, Some(handle), default_stream);
                 self.describe_call(thread, |args| args.context = Some(id));
@@ -110,10 +111,13 @@ impl Timeline {
             Effect::EventDestroyed(handle) => self.streams.forget_event(handle),
             Effect::ContextAwaited(handle) => {
                 let context = self.contexts.id(handle).or(self.threads.get(thread).current);
+                self.synchronised(thread, context, None);
                 self.describe_call(thread, |args| args.context = args.context.or(context));
             }
             Effect::StreamAwaited(stream) => {
                 let stream = self.resolve(thread, stream);
+                let (context, id) = stream.unzip();
+                self.synchronised(thread, context, id);
                 self.describe_stream(thread, stream);
             }
             Effect::EventAwaited(handle, waiter) => {
@@ -157,6 +161,7 @@ impl Timeline {
             self.facts.push(Event::Resume(at));
             self.show_open_ranges(at);
         } else {
+            self.has_paused = true;
             self.facts.push(Event::Pause(at));
             self.launches.excuse_open();
         }

@@ -3,6 +3,8 @@
 use rustc_hash::FxHashMap;
 use tracer_events::{Event, GpuOp, Place, Span, Timestamp, Untimed, Work};
 
+use tracer_settings::Part;
+
 use super::Timeline;
 use crate::cupti::{RawOp, RawWork};
 
@@ -47,6 +49,10 @@ impl Timeline {
         let RawOp { place, start, end, node, .. } = raw;
         let correlation = self.launches.widen(raw.correlation);
         let origin = self.launches.claim(correlation, matches!(raw.work, RawWork::Kernel(..)));
+        // Another profiler asked for it, while we were not recording GPU work.
+        if !self.parts.has(Part::Gpu) || (origin.is_none() && self.shared && self.has_paused) {
+            return;
+        }
         let local_bytes = origin.as_ref().and_then(|origin| origin.local_bytes);
         let work = match raw.work {
             RawWork::Kernel(mangled, shape) => {
@@ -65,6 +71,11 @@ impl Timeline {
                 at: called.unwrap_or(now),
                 thread,
                 work,
+                finished: self.synchronised.covers(
+                    place.context,
+                    Some(place.stream),
+                    origin.and_then(|origin| origin.ended),
+                ),
             }));
             return;
         }
@@ -75,12 +86,7 @@ impl Timeline {
         {
             self.warn(now, "GPU work was reported late, so some idle time may be wrong".into());
         }
-        *match work {
-            Work::Kernel(_) => &mut self.totals.kernels,
-            Work::Memcpy(_) => &mut self.totals.memcpys,
-            Work::Memset { .. } => &mut self.totals.memsets,
-            Work::Graph(_) => &mut self.totals.graphs,
-        } += 1;
+        self.totals.count(&work);
         self.idle.busy(place.context, span);
         let (shifted_ns, arrow) =
             (span.start.since(start), origin.map_or(0, |origin| origin.arrow));

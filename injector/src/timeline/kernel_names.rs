@@ -50,6 +50,17 @@ impl KernelNames {
         }
     }
 
+    fn get(&mut self, mangled: &'static str) -> &(Name, u32) {
+        self.known.entry(mangled.as_ptr().addr()).or_insert_with(|| {
+            let name = demangle(mangled).unwrap_or_else(|| mangled.into());
+            (name, self.local_bytes.get(mangled).copied().unwrap_or(0))
+        })
+    }
+
+    pub fn name(&mut self, mangled: &'static str) -> Name {
+        self.get(mangled).0.clone()
+    }
+
     /// Demangles the name, and adds the local memory that CUPTI does not report. What the call
     /// `asked` the driver outranks what is known by name, which two modules can share.
     pub fn kernel(
@@ -58,10 +69,7 @@ impl KernelNames {
         mut shape: Shape,
         asked: Option<u32>,
     ) -> Kernel {
-        let (name, local_bytes) = self.known.entry(mangled.as_ptr().addr()).or_insert_with(|| {
-            let name = demangle(mangled).unwrap_or_else(|| mangled.into());
-            (name, self.local_bytes.get(mangled).copied().unwrap_or(0))
-        });
+        let (name, local_bytes) = self.get(mangled);
         shape.local_bytes = shape.local_bytes.max(asked.unwrap_or(*local_bytes));
         Kernel { name: name.clone(), shape }
     }

@@ -4,24 +4,31 @@ use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
 
 use rustc_hash::FxHashMap;
-use tracer_events::{CorrelationId, Launches as Arrows, Losses, ThreadId, Timestamp};
+use tracer_events::{
+    ContextId, CorrelationId, Launches as Arrows, Losses, StreamId, ThreadId, Timestamp,
+};
 
 use crate::cupti::Launch;
-use crate::host::Handle;
+use crate::host::{ApiId, Handle};
 
 /// While one long kernel holds the watermark back, other streams can launch without end.
 const MAX_KEPT: usize = 200_000;
 
-struct Pending {
-    kind: Launch,
-    thread: ThreadId,
-    began: Timestamp,
-    ended: Option<Timestamp>,
-    arrows: u32,
-    records: u32,
+pub struct Pending {
+    pub api: ApiId,
+    pub kind: Launch,
+    pub thread: ThreadId,
+    pub began: Timestamp,
+    pub ended: Option<Timestamp>,
+    pub context: Option<ContextId>,
+    pub stream: Option<StreamId>,
+    /// Mangled.
+    pub kernel: Option<&'static str>,
+    pub arrows: u32,
+    pub records: u32,
     /// It ran while GPU work was recorded. A kernel must then yield a record.
-    awaited: bool,
-    local_bytes: Option<u32>,
+    pub awaited: bool,
+    pub local_bytes: Option<u32>,
 }
 
 /// Keeps ids that are close together close in memory. Scattered, nearly every launch misses the
@@ -47,6 +54,7 @@ impl Hasher for InOrder {
 pub struct Origin {
     pub thread: ThreadId,
     pub began: Timestamp,
+    pub ended: Option<Timestamp>,
     pub arrow: u32,
     pub local_bytes: Option<u32>,
 }
@@ -75,31 +83,37 @@ impl Launches {
         };
     }
 
-    pub fn begin(
-        &mut self,
-        correlation: u32,
-        kind: Launch,
-        thread: ThreadId,
-        began: Timestamp,
-        graph: Option<Handle>,
-        awaited: bool,
-    ) -> Arrows {
+    pub fn begin(&mut self, correlation: u32, pending: Pending, graph: Option<Handle>) -> Arrows {
         let correlation = self.widen(correlation);
         self.latest = Some(correlation);
         let nodes = graph.and_then(|exec| self.graph_nodes.get(&exec));
         let arrows = nodes.map_or(1, |&nodes| nodes.clamp(1, Arrows::MAX_ARROWS));
-        let pending = Pending {
-            kind,
-            thread,
-            began,
-            ended: None,
-            arrows,
-            records: 0,
-            awaited,
-            local_bytes: None,
-        };
-        self.pending.insert(correlation, pending);
+        self.pending.insert(correlation, Pending { arrows, ..pending });
         Arrows { correlation, arrows }
+    }
+
+    pub fn get(&mut self, correlation: CorrelationId) -> Option<&mut Pending> {
+        self.pending.get_mut(&correlation)
+    }
+
+    pub fn unanswered(&self) -> impl Iterator<Item = (CorrelationId, &Pending)> {
+        self.pending
+            .iter()
+            .filter(|(_, pending)| pending.is_unanswered())
+            .map(|(id, pending)| (*id, pending))
+    }
+
+    /// What is lost if no more records come.
+    pub fn outstanding(&self) -> Losses {
+        let mut lost = Losses::default();
+        for (_, pending) in self.unanswered().filter(|(_, pending)| pending.ended.is_some()) {
+            *if pending.kind == Launch::Kernel {
+                &mut lost.missing_kernels
+            } else {
+                &mut lost.gpu_records
+            } += 1;
+        }
+        lost
     }
 
     pub fn end(
@@ -129,6 +143,7 @@ impl Launches {
         let origin = Origin {
             thread: pending.thread,
             began: pending.began,
+            ended: pending.ended,
             arrow,
             local_bytes: pending.local_bytes,
         };
@@ -153,8 +168,7 @@ impl Launches {
         let (mut lost, mut since) = (Losses::default(), delivered);
         self.pending.retain(|_, pending| {
             let settled = pending.ended_before(delivered);
-            let unanswered =
-                pending.awaited && (pending.records == 0 || pending.kind == Launch::Kernel);
+            let unanswered = pending.is_unanswered();
             if settled && unanswered {
                 match pending.kind {
                     Launch::Kernel => lost.missing_kernels += 1,
@@ -170,6 +184,28 @@ impl Launches {
 }
 
 impl Pending {
+    pub fn new(api: ApiId, kind: Launch, thread: ThreadId, began: Timestamp) -> Self {
+        let (ended, context, stream, kernel, local_bytes) = Default::default();
+        Self {
+            api,
+            kind,
+            thread,
+            began,
+            ended,
+            context,
+            stream,
+            kernel,
+            arrows: 1,
+            records: 0,
+            awaited: true,
+            local_bytes,
+        }
+    }
+
+    fn is_unanswered(&self) -> bool {
+        self.awaited && (self.records == 0 || self.kind == Launch::Kernel)
+    }
+
     fn ended_before(&self, time: Timestamp) -> bool {
         self.ended.is_some_and(|ended| ended < time)
     }
@@ -186,7 +222,8 @@ mod tests {
         local_bytes: Option<u32>,
     ) -> CorrelationId {
         let at = Timestamp(10 + u64::from(id));
-        let correlation = launches.begin(id, kind, ThreadId(1), at, None, true).correlation;
+        let correlation =
+            launches.begin(id, Pending::new(ApiId(0), kind, ThreadId(1), at), None).correlation;
         launches.end(correlation, at, true, local_bytes);
         correlation
     }

@@ -12,6 +12,7 @@ mod idle;
 mod kernel_names;
 mod launches;
 mod memory;
+mod outcomes;
 mod pools;
 mod ranges;
 mod streams;
@@ -26,6 +27,7 @@ use self::idle::Idle;
 use self::kernel_names::KernelNames;
 use self::launches::Launches;
 use self::memory::Ledger;
+use self::outcomes::Synchronised;
 use self::pools::Pools;
 use self::ranges::Ranges;
 use self::streams::Streams;
@@ -58,6 +60,14 @@ pub struct Timeline {
     ledger: Ledger,
     pools: Pools,
     idle: Idle,
+    synchronised: Synchronised,
+    /// The time of the last host record.
+    latest: Timestamp,
+    /// CUPTI has delivered every record that it made before this.
+    delivered: Timestamp,
+    /// Some records may have been made only for another profiler.
+    shared: bool,
+    has_paused: bool,
     watermark: Timestamp,
     totals: Totals,
     lost: Losses,
@@ -85,6 +95,11 @@ impl Timeline {
             ledger: Ledger::default(),
             pools: Pools::default(),
             idle: Idle::default(),
+            synchronised: Synchronised::default(),
+            latest: started,
+            delivered: started,
+            shared: false,
+            has_paused: false,
             watermark: started,
             totals: Totals::default(),
             lost: Losses::default(),
@@ -104,7 +119,9 @@ impl Timeline {
     pub fn host(&mut self, records: impl Iterator<Item = Stamped>) {
         for Stamped { at, thread, record } in records {
             let at = self.threads.get(thread).advance(at);
+            self.latest = self.latest.max(at);
             match record {
+                Record::Target { kernel, stream } => self.target(thread, kernel.copied(), stream),
                 Record::Enter { api, depth, correlation, graph } => {
                     self.enter(thread, at, api, depth, correlation, graph);
                 }
@@ -135,8 +152,17 @@ impl Timeline {
         self.operations = operations;
     }
 
-    /// CUPTI has delivered every record that it made before `delivered`.
-    pub fn advance(&mut self, delivered: Timestamp, now: Timestamp) {
+    pub fn latest(&self) -> Timestamp {
+        self.latest
+    }
+
+    /// Says what the records that come next amount to.
+    pub fn note_delivery(&mut self, whole_until: Timestamp, shared: bool) {
+        (self.delivered, self.shared) = (whole_until, shared);
+    }
+
+    pub fn advance(&mut self, now: Timestamp) {
+        let delivered = self.delivered;
         // CUPTI makes a record at some point during its call, by when the work may have started.
         let watermark = self.launches.earliest_unsettled(delivered).minus(CLOCK_SKEW_NS);
         self.settle(delivered, watermark, now);
@@ -173,23 +199,34 @@ impl Timeline {
     }
 
     /// Closes what the end of the program closes. Calls and ranges that are open stay so.
-    pub fn finish(&mut self, at: Timestamp, failure: Option<String>, writer_cpu_ns: u64) -> End {
-        if failure.is_none() {
-            for context in self.contexts.alive() {
-                self.end_context(context, at, None, ContextEnding::Exit);
-            }
-            if self.saw_no_work() && self.launches.silent_graphs > 0 {
-                self.count_lost(0, self.launches.silent_graphs, at);
-            }
-            self.settle(THE_END, THE_END, at);
+    pub fn finish(&mut self, at: Timestamp) {
+        for context in self.contexts.alive() {
+            self.end_context(context, at, None, ContextEnding::Exit);
         }
-        self.lost.add(self.newly_lost);
-        End { at, totals: self.totals, lost: self.lost, failure, writer_cpu_ns }
+        if self.saw_no_work() && self.launches.silent_graphs > 0 {
+            self.count_lost(0, self.launches.silent_graphs, at);
+        }
+        self.settle(THE_END, THE_END, at);
+    }
+
+    /// The events that would close the same, for an end that may yet be taken back.
+    pub fn closing(&mut self, at: Timestamp) -> Vec<Event> {
+        let bound = self.threads.alive().filter(|(_, thread)| thread.current.is_some());
+        let unbinds = bound.map(|(thread, _)| Event::Unbind { thread, at });
+        let end =
+            |context| Event::ContextEnd { context, at, thread: None, how: ContextEnding::Exit };
+        unbinds.chain(self.contexts.alive().into_iter().map(end)).collect()
+    }
+
+    pub fn end(&self, at: Timestamp, failure: Option<String>) -> End {
+        let mut lost = self.lost;
+        lost.add(self.newly_lost);
+        lost.add(self.launches.outstanding());
+        End { at, totals: self.totals, lost, failure, writer_cpu_ns: 0 }
     }
 
     fn saw_no_work(&self) -> bool {
-        let Totals { kernels, memcpys, memsets, graphs, .. } = self.totals;
-        kernels + memcpys + memsets + graphs + self.lost.untimed + self.newly_lost.untimed == 0
+        self.totals.operations() + self.lost.untimed + self.newly_lost.untimed == 0
     }
 
     /// Work was launched, and none of it was reported.

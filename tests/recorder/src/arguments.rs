@@ -62,8 +62,13 @@ pub fn layout(function: &str) -> Option<Layout> {
         "cuEventRecord" => layout!(cuEventRecord_params),
         "cuEventRecordWithFlags" => layout!(cuEventRecordWithFlags_params),
         "cuLaunchKernel" => layout!(cuLaunchKernel_params),
-        "cuLaunchKernelEx" => layout!(cuLaunchKernelEx_params),
+        "cuLaunchKernelEx" => layout!(cuLaunchKernelEx_params, config: CUlaunchConfig),
         "cuLaunchCooperativeKernel" => layout!(cuLaunchCooperativeKernel_params),
+        "cuMemcpyAsync" => layout!(cuMemcpyAsync_params),
+        "cuMemcpyHtoDAsync_v2" => layout!(cuMemcpyHtoDAsync_v2_params),
+        "cuMemcpyDtoHAsync_v2" => layout!(cuMemcpyDtoHAsync_v2_params),
+        "cuMemcpyDtoDAsync_v2" => layout!(cuMemcpyDtoDAsync_v2_params),
+        "cuMemsetD8Async" => layout!(cuMemsetD8Async_params),
         "cuGraphLaunch" | "cudaGraphLaunch" => layout!(cuGraphLaunch_params),
         "cuGraphInstantiateWithFlags" | "cuGraphInstantiateWithParams" => {
             layout!(cuGraphInstantiateWithFlags_params, phGraphExec: u64)

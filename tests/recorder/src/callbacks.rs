@@ -114,7 +114,9 @@ unsafe fn api(domain: u32, id: u32, data: &CUpti_CallbackData) -> Api {
         };
         let Some(layout) = arguments::layout(function) else { return api };
         let mut copy = blob(data.functionParams, layout.size);
-        for (offset, size) in layout.pointers.into_iter().filter(|_| succeeded) {
+        // The others are outputs.
+        let are_valid = succeeded || function.starts_with("cuLaunchKernelEx");
+        for (offset, size) in layout.pointers.into_iter().filter(|_| are_valid) {
             copy.pointers
                 .push((offset, blob::<u8>(*data.functionParams.byte_add(offset).cast(), size)));
         }

@@ -68,12 +68,13 @@ exported! {
         assert_eq!(kind, CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM, "recordings hold system ids");
         CUPTI_SUCCESS
     }
-    fn cuptiSubscribe(_: *mut c_void, callback: CUpti_CallbackFunc, argument: usize) {
+    fn cuptiSubscribe(handle: &mut usize, callback: CUpti_CallbackFunc, argument: usize) {
         let mut cupti = cupti();
         if cupti.busy || cupti.subscriber.is_some() {
             return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
         }
-        done(cupti.subscriber.insert((callback, argument)))
+        cupti.subscriber = Some((callback, argument));
+        answer(handle, Some(1))
     }
     fn cuptiUnsubscribe(_: *mut c_void) {
         done(cupti().subscriber.take())
@@ -81,6 +82,12 @@ exported! {
     fn cuptiEnableCallback(enable: u32, _: *mut c_void, domain: u32, id: u32) {
         let callbacks = &mut cupti().callbacks;
         done(if enable != 0 { callbacks.insert((domain, id)) } else { callbacks.remove(&(domain, id)) })
+    }
+    fn cuptiEnableDomain(_: u32, _: *mut c_void, _: u32) {
+        unimplemented!("only a second profiler asks, and no recording has one")
+    }
+    fn cuptiGetTimestamp(time: &mut u64) {
+        answer(time, Some(crate::clock::advance_by(0)))
     }
     fn cuptiGetCallbackName(domain: u32, id: u32, name: &mut *const c_char) {
         answer(name, cupti().names.get(&(domain, id)).map(|name| name.as_ptr()))

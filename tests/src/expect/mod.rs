@@ -12,13 +12,17 @@ use crate::{Facts, Trace};
 
 const GPU_WORK: &str = "('kernel', 'memcpy', 'memset', 'graph')";
 
-/// What holds for every trace, however it ended.
-pub fn consistent(trace: &Trace) {
+pub fn loads_cleanly(trace: &Trace) {
     trace.expect(
         "select name, value from stats where value > 0
          and (severity != 'info' or name like 'track_event%error%' or name like 'flow%' or name like 'misplaced%')",
         "",
     );
+}
+
+/// What holds for every trace that has its beginning, however it ended.
+pub fn consistent(trace: &Trace) {
+    loads_cleanly(trace);
     // Each operation has exactly one arrow, from a call on the thread that it names.
     trace.expect(
         &format!(

@@ -31,7 +31,7 @@ fn records_without_usable_times_are_counted_and_move_nothing() {
     trace.expect(STATUS, "Trace incomplete: 2 operations untimed|0");
     trace.expect(&format!("select count(*) {KERNELS}"), 2);
     trace.expect(
-        "select @operation, @thread = pid from timeline where name = 'Untimed operation'",
+        "select @operation, @thread = pid from timeline where name = 'Outcome unknown'",
         "delay(unsigned long long)|1\n".repeat(2),
     );
     trace.expect(

@@ -15,20 +15,21 @@ fn compile(source: &str, folder: &Path, flags: &[&str]) -> PathBuf {
 }
 
 #[test]
-fn it_exports_only_its_entry_points() {
+fn it_exports_only_its_entry_points_and_wrappers() {
     let run = Run::new(
         Command::new("nm").args(["-D", "--defined-only", "-j"]).arg(built("libtracer.so")),
     );
-    assert_eq!(
-        run.stdout.lines().collect::<Vec<_>>(),
-        [
-            "InitializeInjection",
-            "InitializeInjectionNvtx2",
-            "tracer_flush",
-            "tracer_start",
-            "tracer_stop"
-        ]
-    );
+    let exported = "InitializeInjection InitializeInjectionNvtx2 InitializeInjectionNvtxExtension _Exit _exit
+        cuptiActivityDisable cuptiActivityDisableContext cuptiActivityEnable cuptiActivityEnableContext
+        cuptiActivityFlushAll cuptiActivityGetNumDroppedRecords cuptiActivityRegisterCallbacks
+        cuptiActivityRegisterTimestampCallback cuptiEnableAllDomains cuptiEnableCallback cuptiEnableDomain
+        cuptiFinalize cuptiGetTimestamp cuptiSubscribe cuptiSubscribe_v2 cuptiUnsubscribe
+        dlsym execl execle execlp execv execve execvp execvpe fexecve
+        tracer_flush tracer_start tracer_stop";
+    let names = |text: &str| {
+        text.split_whitespace().map(String::from).collect::<std::collections::BTreeSet<_>>()
+    };
+    assert_eq!(names(&run.stdout), names(exported));
 }
 
 #[test]

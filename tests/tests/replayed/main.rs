@@ -1,10 +1,15 @@
 //! The tests that need no GPU: recordings replayed through the real library, and the command.
 
+mod bad_files;
 mod commands;
+mod export;
 mod faults;
+mod hazards;
 mod layering;
+mod layouts;
 mod library;
 mod manual;
+mod merge;
 mod perfetto;
 mod run;
 mod scenarios;

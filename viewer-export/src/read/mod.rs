@@ -7,11 +7,10 @@ mod slices;
 
 use std::io::{self, BufRead};
 
-use rustc_hash::FxHashMap;
 use tracer_events::{Event, ProcessKey};
 
 use self::frames::{Chunk, Frames};
-pub use self::outline::Outline;
+pub use self::outline::{Outline, Section};
 use self::sequence::Sequence;
 use crate::FORMAT_VERSION;
 use crate::proto::{THREADS_SEQUENCE, TracePacket};
@@ -38,14 +37,27 @@ pub enum ReadError {
 pub struct Reader<R> {
     frames: Frames<R>,
     chunk: Chunk,
-    sequences: FxHashMap<u32, Sequence>,
+    /// The current segment and the current aside. The processes of a file follow one another.
+    sequences: [Option<(u32, Sequence)>; 2],
     finished: bool,
 }
 
 impl<R: BufRead> Reader<R> {
+    /// For `input` that begins `offset` bytes into its file, as a [`Section`] does.
+    pub fn from_offset(input: R, offset: u64) -> Self {
+        let mut reader = Self::new(input);
+        reader.frames.offset = offset;
+        reader
+    }
+
+    /// How far into the file it has read.
+    pub fn offset(&self) -> u64 {
+        self.frames.offset
+    }
+
     pub fn new(input: R) -> Self {
         let (frames, chunk) = (Frames::new(input), Chunk::new());
-        Self { frames, chunk, sequences: FxHashMap::default(), finished: false }
+        Self { frames, chunk, sequences: [None, None], finished: false }
     }
 
     fn packet(&mut self) -> Result<Option<TracePacket>, ReadError> {
@@ -67,17 +79,20 @@ impl<R: BufRead> Reader<R> {
             let id = packet.trusted_packet_sequence_id & !THREADS_SEQUENCE;
             if let Some(header) = packet.tracer.as_ref().filter(|own| own.format_version.is_some())
             {
-                self.sequences.insert(id, Sequence::new(ProcessKey(header.process_key)));
+                self.sequences[usize::from(header.is_aside)] =
+                    Some((id, Sequence::new(ProcessKey(header.process_key))));
+                // An earlier process may have had the same id.
+                self.sequences[usize::from(!header.is_aside)].take_if(|(other, _)| *other == id);
             }
-            let Some(sequence) = self.sequences.get_mut(&id) else {
+            let mut sequences = self.sequences.iter_mut().flatten();
+            let Some((_, sequence)) = sequences.find(|(known, _)| *known == id) else {
+                if packet.tracer.is_none() && packet.track_event.is_none() {
+                    continue; // It is void.
+                }
                 return Err(self.frames.damaged("a packet comes before its segment's header"));
             };
             if let Some(event) = sequence.read(packet).map_err(|why| self.frames.damaged(why))? {
-                let process = sequence.process;
-                if matches!(event, Event::End(_)) {
-                    self.sequences.remove(&id);
-                }
-                return Ok(Some((process, event)));
+                return Ok(Some((sequence.process, event)));
             }
         }
         Ok(None)

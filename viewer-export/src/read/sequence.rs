@@ -8,6 +8,10 @@ use crate::proto::{self, InternedData, TracePacket};
 use crate::track::Track;
 use crate::vocabulary::{Arg, Category, Word};
 
+/// The writer begins a new segment at a fraction of this.
+const MAX_TABLE_BYTES: usize = 128 << 20;
+const BYTES_PER_ENTRY: usize = 64;
+
 #[derive(Default)]
 pub struct Interned {
     pub categories: FxHashMap<u64, Category>,
@@ -34,6 +38,8 @@ pub struct Sequence {
     pub process: ProcessKey,
     interned: Interned,
     tracks: FxHashMap<u64, Track>,
+    /// What the names and tracks take up.
+    table_bytes: usize,
     default_track: u64,
     clock: Timestamp,
     /// A GPU operation or idle time, waiting for its end in the next track event.
@@ -46,6 +52,7 @@ impl Sequence {
             process,
             interned: Interned::default(),
             tracks: FxHashMap::default(),
+            table_bytes: 0,
             default_track: 0,
             clock: Timestamp(0),
             begun: None,
@@ -59,13 +66,29 @@ impl Sequence {
         if let Some(defaults) = packet.trace_packet_defaults {
             self.default_track = defaults.track_event_defaults.map_or(0, |own| own.track_uuid);
         }
+        if self.table_bytes > MAX_TABLE_BYTES {
+            return Err("a segment's names are over the limit of 128 MiB".into());
+        }
         if let Some(data) = packet.interned_data {
+            let tables = [
+                &data.event_categories,
+                &data.debug_annotation_names,
+                &data.event_names,
+                &data.debug_annotation_string_values,
+            ];
+            self.table_bytes += tables
+                .into_iter()
+                .flatten()
+                .map(|entry| entry.text.len() + BYTES_PER_ENTRY)
+                .sum::<usize>();
             self.interned.add(*data);
         }
         if let Some(own) = packet.tracer {
             if let Some((track, descriptor)) = own.track.zip(packet.track_descriptor) {
-                let track = serde_json::from_str(&track).map_err(|error| error.to_string())?;
-                self.tracks.insert(descriptor.uuid, track);
+                let role = serde_json::from_str(&track).map_err(|error| error.to_string())?;
+                if self.tracks.insert(descriptor.uuid, role).is_none() {
+                    self.table_bytes += track.len() + BYTES_PER_ENTRY;
+                }
             }
             let fact = own.fact.map(|fact| serde_json::from_str(&fact));
             return fact.transpose().map_err(|error| error.to_string());

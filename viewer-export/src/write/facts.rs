@@ -3,7 +3,9 @@
 use std::io;
 
 use chrono::{DateTime, SecondsFormat};
-use tracer_events::{Device, End, Event, Losses, ModuleWork, Process, Span, Timestamp, Untimed};
+use tracer_events::{
+    Device, End, Event, Losses, ModuleWork, Process, Span, Timestamp, Unreported, Untimed,
+};
 
 use super::Writer;
 use super::sink::Sink;
@@ -13,13 +15,18 @@ use crate::proto::{Extension, INSTANT, SLICE_BEGIN, SLICE_END, TracePacket};
 use crate::track::Track;
 use crate::vocabulary::{Arg, Category, Word};
 
-fn loss_args(lost: Losses) -> [(Arg, Value<'static>); 4] {
+fn loss_args(lost: Losses) -> [(Arg, Value<'static>); 5] {
     args![
         LostHostRecords = lost.host_records,
         LostGpuRecords = lost.gpu_records,
         MissingKernels = lost.missing_kernels,
         Untimed = lost.untimed,
+        Unwritten = lost.unwritten,
     ]
+}
+
+fn outcome(finished: bool) -> &'static str {
+    if finished { "Untimed operation" } else { "Outcome unknown" }
 }
 
 impl<S: Sink> Writer<S> {
@@ -45,6 +52,8 @@ impl<S: Sink> Writer<S> {
             Event::Device(device) => self.device(device),
             Event::Context(context) => {
                 let track = self.track(Track::Context(context.id));
+                // Or a trace whose beginning was cut would open on empty time.
+                let began = context.creation.start.max(self.layout.origin());
                 self.sequence
                     .title(Category::Context, &context_label(context.id))
                     .args(&args![
@@ -53,8 +62,9 @@ impl<S: Sink> Writer<S> {
                         Kind = context.kind.word(),
                         Thread = context.creator,
                         CreateNs = context.creation.nanoseconds(),
+                        Mps = context.mps.then_some(true),
                     ])
-                    .emit(SLICE_BEGIN, track, context.creation.start);
+                    .emit(SLICE_BEGIN, track, began);
             }
             Event::ContextEnd { context, at, thread, how } => {
                 let track = self.track(Track::Context(*context));
@@ -63,6 +73,8 @@ impl<S: Sink> Writer<S> {
             }
             Event::Module(work) => self.module(work),
             Event::Untimed(operation) => self.untimed(operation),
+            Event::Unreported(launch) => self.unreported(launch),
+            Event::Cut(at) => self.status(INSTANT, "What came before is left out", *at, &[]),
             Event::Overhead(overhead) => {
                 let lane = self.overhead_lanes.place(overhead.span);
                 let track = self.track(Track::Overhead(lane));
@@ -77,7 +89,12 @@ impl<S: Sink> Writer<S> {
             Event::Warning { at, message } => self.status(INSTANT, message, *at, &[]),
             Event::Pause(at) if !self.paused => {
                 self.paused = true;
-                self.status(SLICE_BEGIN, "Not recording", *at, &[]);
+                let track = self.track(Track::Pauses);
+                self.sequence.title(Category::Tracer, "Not recording").emit(
+                    SLICE_BEGIN,
+                    track,
+                    *at,
+                );
             }
             Event::Resume(at) => self.end_pause(*at),
             Event::End(end) => self.process_ended(end),
@@ -97,7 +114,9 @@ impl<S: Sink> Writer<S> {
         let args = args![
             Command = &command,
             Host = &process.host,
+            Pid = process.pid,
             Rank = process.rank,
+            ClockErrorNs = process.clock_error_ns,
             Started = &started,
             TracerVersion = &process.tracer_version,
             DriverVersion = process.driver_version.as_ref(),
@@ -105,12 +124,12 @@ impl<S: Sink> Writer<S> {
             CuptiVersion = process.cupti_version,
             Recorded = &recorded,
         ];
-        self.status(SLICE_BEGIN, "Run", process.started, &args);
+        self.status(SLICE_BEGIN, "Run", process.origin(), &args);
     }
 
     fn end_pause(&mut self, at: Timestamp) {
         if std::mem::take(&mut self.paused) {
-            let track = self.track(Track::Status);
+            let track = self.track(Track::Pauses);
             self.sequence.emit(SLICE_END, track, at);
         }
     }
@@ -134,7 +153,7 @@ impl<S: Sink> Writer<S> {
             Multiprocessors = device.multiprocessors,
             Bytes = device.memory_bytes,
         ];
-        self.status(INSTANT, &device.name, self.layout.started(), &args);
+        self.status(INSTANT, &device.name, self.layout.origin(), &args);
     }
 
     fn module(&mut self, work: &ModuleWork) {
@@ -146,11 +165,20 @@ impl<S: Sink> Writer<S> {
             .span(track, work.span);
     }
 
+    fn unreported(&mut self, launch: &Unreported) {
+        let Unreported { at, thread, context, stream, ref name, finished, .. } = *launch;
+        let track = self.track(Track::Unreported(context, stream));
+        self.sequence
+            .title(Category::Tracer, outcome(finished))
+            .args(&args![Operation = name, Context = context, Stream = stream, Thread = thread])
+            .emit(INSTANT, track, at);
+    }
+
     fn untimed(&mut self, operation: &Untimed) {
-        let Untimed { place, at, thread, ref work } = *operation;
+        let Untimed { place, at, thread, ref work, finished } = *operation;
         let track = self.stream_track(place, Span::new(at, at));
         self.sequence
-            .title(Category::Tracer, "Untimed operation")
+            .title(Category::Tracer, outcome(finished))
             .args(&args![
                 Operation = work.name(),
                 Device = place.device,

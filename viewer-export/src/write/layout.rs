@@ -11,7 +11,7 @@ use crate::track::Track;
 use crate::vocabulary::Word;
 
 /// The facts that tracks are named after.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Layout {
     process: Process,
     verdict: Option<String>,
@@ -49,6 +49,11 @@ impl Layout {
     pub fn learn(&mut self, event: &Event) -> Vec<Track> {
         match event {
             Event::Process(process) => self.process = (**process).clone(),
+            Event::ThreadEnd { id, .. }
+                if self.contexts.values().all(|context| context.creator != Some(*id)) =>
+            {
+                self.threads.remove(id);
+            }
             Event::Context(context) => drop(self.contexts.insert(context.id, context.clone())),
             Event::StreamName { context, stream, name } => {
                 let known = self.streams.entry((*context, *stream)).or_default();
@@ -79,8 +84,12 @@ impl Layout {
         Vec::new()
     }
 
-    pub fn started(&self) -> Timestamp {
-        self.process.started
+    pub fn origin(&self) -> Timestamp {
+        self.process.origin()
+    }
+
+    fn pid(&self) -> u32 {
+        self.process.shown_pid.unwrap_or(self.process.pid)
     }
 
     pub fn stream_edition(&self, place: Place) -> u32 {
@@ -97,13 +106,21 @@ impl Layout {
             }
             Track::Thread(id) => {
                 let thread_name = self.threads.get(id).map(ToString::to_string);
-                let (pid, tid) = (self.process.pid, id.0);
+                let (pid, tid) = (self.pid(), id.0);
                 descriptor.thread = Some(proto::ThreadDescriptor { pid, tid, thread_name });
                 return (Some(Track::Process), descriptor);
             }
             Track::Status => {
                 let verdict = self.verdict.as_deref().unwrap_or("cut short");
                 (Track::Process, Rank::First, format!("Trace {verdict}"))
+            }
+            Track::Pauses => (Track::Process, Rank::First, "Capture windows".into()),
+            Track::Unreported(context, stream) => {
+                let rank = stream.map_or(Rank::Idle, |stream| Rank::Numbered(stream.0));
+                let name = stream.map_or("Not reported".into(), |stream| {
+                    format!("Stream {stream}: not reported")
+                });
+                (owner(*context), rank, name)
             }
             Track::Overhead(_) => (Track::Process, Rank::First, "Tracer overhead".into()),
             Track::Modules(_) => (Track::Process, Rank::First, "Modules".into()),
@@ -143,22 +160,24 @@ impl Layout {
     }
 
     fn process_descriptor(&self) -> proto::ProcessDescriptor {
-        let Process { pid, name, command, host, rank, .. } = &self.process;
+        let Process { pid, name, command, host, rank, shown_pid, .. } = &self.process;
         let rank = rank.map(|rank| format!("rank {rank}"));
+        let real_pid = shown_pid.map(|_| format!("pid {pid}"));
         proto::ProcessDescriptor {
-            pid: *pid,
+            pid: self.pid(),
             cmdline: command.clone(),
             process_name: name.clone(),
-            process_labels: rank.into_iter().chain([host.clone()]).collect(),
+            process_labels: rank.into_iter().chain([host.clone()]).chain(real_pid).collect(),
         }
     }
 
     fn context_title(&self, id: ContextId) -> String {
         let mut notes: Vec<_> = self.context_names.get(&id).iter().map(|n| n.to_string()).collect();
-        if let Some(Context { kind, creator: Some(creator), .. }) = self.contexts.get(&id) {
+        if let Some(Context { kind, creator: Some(creator), mps, .. }) = self.contexts.get(&id) {
             if matches!(kind, ContextKind::Primary | ContextKind::Green) {
                 notes.push(kind.word().to_owned());
             }
+            notes.extend(mps.then(|| "MPS".to_owned()));
             let name = self.threads.get(creator).map_or("thread", |name| name);
             notes.push(format!("by {name} {creator}"));
         }

@@ -13,12 +13,12 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 
 use rustc_hash::FxHashMap;
-use tracer_events::{Event, Place, ProcessKey, RangeId};
+use tracer_events::{Event, Place, ProcessKey, RangeId, Standing, Timestamp};
 
 use self::lanes::Lanes;
 use self::layout::Layout;
 use self::sequence::Sequence;
-pub use self::sink::{Deflate, Piece, Sink};
+pub use self::sink::{Deflate, Packed, Packer, Piece, Sink};
 use crate::proto::{Extension, TracePacket};
 use crate::track::{Lane, Track};
 
@@ -76,6 +76,39 @@ impl<S: Sink> Writer<S> {
     /// Hands everything so far to the output.
     pub fn flush(&mut self) -> io::Result<()> {
         self.sequence.flush()
+    }
+
+    pub fn sink(&mut self) -> &mut S {
+        &mut self.sequence.sink
+    }
+
+    /// Begins a trace `at` that time, with what was alive then.
+    pub fn begin_at(&mut self, standing: &Standing, at: Timestamp) -> io::Result<()> {
+        standing.events(at).iter().try_for_each(|event| self.write(event))
+    }
+
+    /// The beginning of a second file, which all that is written from now on continues.
+    pub fn branch(&mut self, standing: &Standing, at: Timestamp) -> io::Result<Vec<Piece>> {
+        self.sequence.end_segment()?;
+        let mut twin = self.twin();
+        twin.begin_at(standing, at)?;
+        twin.flush()?;
+        Ok(twin.sequence.sink)
+    }
+
+    /// Pieces for `events` that can go after any piece of this writer's, and be voided later. The
+    /// writer is left as it was. `follows` says that they come after all that it has written.
+    pub fn aside(&self, events: &[Event], follows: bool) -> io::Result<Vec<Piece>> {
+        let mut twin = self.twin();
+        (twin.sequence.is_aside, twin.paused) = (true, self.paused && follows);
+        events.iter().try_for_each(|event| twin.write(event))?;
+        twin.flush()?;
+        Ok(twin.sequence.sink)
+    }
+
+    fn twin(&self) -> Writer<Vec<Piece>> {
+        let (layout, open_ranges) = (self.layout.clone(), self.open_ranges.clone());
+        Writer { layout, open_ranges, ..Writer::with_sink(Vec::new(), self.process) }
     }
 
     /// A track's uuid. Tracks are described on first use, so that none is empty.

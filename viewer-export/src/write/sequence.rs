@@ -6,7 +6,7 @@ use std::io;
 use rustc_hash::FxHashMap;
 use tracer_events::{Dim3, ProcessKey, Span, Timestamp};
 
-use super::sink::{Piece, Sink, append};
+use super::sink::{Body, Piece, Sink, append};
 use super::value::Value;
 use super::wire::{Draft, Envelope};
 use crate::FORMAT_VERSION;
@@ -24,9 +24,12 @@ const BYTES_PER_INTERNED_ENTRY: usize = 64;
 const PATIENCE: u32 = 3;
 
 pub struct Sequence<S> {
-    sink: S,
+    pub sink: S,
+    pub is_aside: bool,
     /// The next chunk.
     packets: Vec<u8>,
+    /// How many GPU operations that holds.
+    pub operations: u64,
     process: ProcessKey,
     /// `None` between segments.
     segment_bytes: Option<usize>,
@@ -74,7 +77,9 @@ impl<S: Sink> Sequence<S> {
     pub fn new(sink: S, process: ProcessKey) -> Self {
         Self {
             sink,
+            is_aside: false,
             packets: Vec::new(),
+            operations: 0,
             process,
             segment_bytes: None,
             state: State::default(),
@@ -84,7 +89,8 @@ impl<S: Sink> Sequence<S> {
 
     /// Even, and not 0, which Perfetto keeps for itself.
     fn id(&self) -> u32 {
-        ((self.process.0 >> 33) as u32 & !proto::THREADS_SEQUENCE).max(2)
+        let id = ((self.process.0 >> 33) as u32 & !proto::THREADS_SEQUENCE).max(2);
+        if self.is_aside { (id ^ proto::ASIDE_SEQUENCE).max(2) } else { id }
     }
 
     /// Begins a segment unless one is open, and says whether it did.
@@ -97,13 +103,18 @@ impl<S: Sink> Sequence<S> {
         let header = proto::Extension {
             format_version: Some(FORMAT_VERSION),
             process_key: self.process.0,
+            is_aside: self.is_aside,
             ..Default::default()
         };
-        self.write_plain(TracePacket {
+        let header = TracePacket {
             sequence_flags: proto::INCREMENTAL_STATE_CLEARED,
             tracer: Some(Box::new(header)),
             ..defaults(None)
-        })?;
+        };
+        match self.is_aside {
+            true => self.push(header),
+            false => self.write_plain(header)?,
+        }
         let vocabulary = InternedData {
             event_categories: words::<Category>(),
             debug_annotation_names: words::<Arg>(),
@@ -126,9 +137,7 @@ impl<S: Sink> Sequence<S> {
     pub fn write_plain(&mut self, mut packet: TracePacket) -> io::Result<()> {
         self.write_chunk()?;
         packet.trusted_packet_sequence_id = self.id();
-        let mut packets = Vec::new();
-        append(&packet, &mut packets);
-        self.sink.put(Piece { packets, compress: false })
+        self.sink.put(Piece { body: Body::Plain(Box::new(packet)), operations: 0 })
     }
 
     fn write_chunk(&mut self) -> io::Result<()> {
@@ -138,15 +147,27 @@ impl<S: Sink> Sequence<S> {
         }
         self.segment_bytes = self.segment_bytes.map(|bytes| bytes + size);
         let packets = std::mem::replace(&mut self.packets, Vec::with_capacity(size + size / 8));
-        self.sink.put(Piece { packets, compress: true })
+        self.sink.put(Piece {
+            body: Body::Chunk(packets),
+            operations: std::mem::take(&mut self.operations),
+        })
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
         self.write_chunk()?;
-        if self.segment_bytes >= Some(SEGMENT_BYTES) || self.state.interned_bytes >= INTERNED_BYTES
+        // An aside's chunks are voided one by one, so none may need another.
+        if self.is_aside
+            || self.segment_bytes >= Some(SEGMENT_BYTES)
+            || self.state.interned_bytes >= INTERNED_BYTES
         {
             self.segment_bytes = None;
         }
+        Ok(())
+    }
+
+    pub fn end_segment(&mut self) -> io::Result<()> {
+        self.write_chunk()?;
+        self.segment_bytes = None;
         Ok(())
     }
 

@@ -3,15 +3,23 @@
 use std::io::{self, Write};
 
 use libdeflater::{CompressionLvl, Compressor};
+use prost::Message;
+use prost::encoding::{WireType, encode_key};
 
-use crate::proto::{PACKET_FIELD, TracePacket};
+use crate::proto::{PACKET_FIELD, TracePacket, VOID_FIELD};
 
 const LEVEL: i32 = 1;
 
-/// Whole packets on their way to a [`Deflate`].
+/// Whole packets on their way to a [`Packer`].
 pub struct Piece {
-    pub(super) packets: Vec<u8>,
-    pub(super) compress: bool,
+    pub(super) body: Body,
+    /// How many GPU operations it holds.
+    pub operations: u64,
+}
+
+pub(super) enum Body {
+    Chunk(Vec<u8>),
+    Plain(Box<TracePacket>),
 }
 
 /// Lets a caller move compression and I/O to another thread, by passing each piece on in order.
@@ -19,35 +27,85 @@ pub trait Sink {
     fn put(&mut self, piece: Piece) -> io::Result<()>;
 }
 
-/// The sink that makes the file.
-pub struct Deflate<W> {
-    output: W,
-    compressor: Compressor,
+impl Sink for Vec<Piece> {
+    fn put(&mut self, piece: Piece) -> io::Result<()> {
+        self.push(piece);
+        Ok(())
+    }
 }
 
 pub(super) fn append(packet: &TracePacket, bytes: &mut Vec<u8>) {
     prost::encoding::message::encode(PACKET_FIELD, packet, bytes);
 }
 
+/// One packet of the file.
+pub struct Packed {
+    pub bytes: Vec<u8>,
+    /// Where to write [`Self::VOID`] so that readers pass over a piece of an aside. Only one byte
+    /// changes, so a reader sees the packet either whole or void.
+    pub void_at: usize,
+}
+
+impl Packed {
+    /// The tag of [`VOID_FIELD`].
+    pub const VOID: [u8; 2] = [0x92, 0x6f];
+
+    /// A void packet that takes up exactly `length` bytes, which is from 256 to 16,000.
+    pub fn padding(length: usize) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(length);
+        for field in [PACKET_FIELD, VOID_FIELD] {
+            encode_key(field, WireType::LengthDelimited, &mut bytes);
+            prost::encoding::encode_varint((length - bytes.len() - 2) as u64, &mut bytes);
+        }
+        bytes.resize(length, 0);
+        bytes
+    }
+}
+
+/// Turns pieces into the bytes of the file.
+pub struct Packer(Compressor);
+
+impl Default for Packer {
+    fn default() -> Self {
+        Self(Compressor::new(CompressionLvl::new(LEVEL).unwrap_or_default()))
+    }
+}
+
+impl Packer {
+    pub fn pack(&mut self, piece: Piece) -> io::Result<Packed> {
+        let packet = match piece.body {
+            Body::Plain(packet) => *packet,
+            Body::Chunk(packets) => {
+                let mut chunk = vec![0; self.0.zlib_compress_bound(packets.len())];
+                let used = self.0.zlib_compress(&packets, &mut chunk);
+                chunk.truncate(used.map_err(io::Error::other)?);
+                TracePacket { compressed_packets: Some(chunk), ..Default::default() }
+            }
+        };
+        let mut bytes = Vec::new();
+        append(&packet, &mut bytes);
+        // Whichever of these it has is its last field.
+        let TracePacket { compressed_packets, tracer, .. } = packet;
+        let last = TracePacket { compressed_packets, tracer, ..Default::default() };
+        Ok(Packed { void_at: bytes.len() - last.encoded_len(), bytes })
+    }
+}
+
+/// The sink that makes a file by appending to it.
+pub struct Deflate<W> {
+    output: W,
+    packer: Packer,
+}
+
 impl<W> Deflate<W> {
     pub fn new(output: W) -> Self {
-        Self { output, compressor: Compressor::new(CompressionLvl::new(LEVEL).unwrap_or_default()) }
+        Self { output, packer: Packer::default() }
     }
 }
 
 impl<W: Write> Sink for Deflate<W> {
-    fn put(&mut self, Piece { mut packets, compress }: Piece) -> io::Result<()> {
-        if compress {
-            let mut chunk = vec![0; self.compressor.zlib_compress_bound(packets.len())];
-            let used = self.compressor.zlib_compress(&packets, &mut chunk);
-            chunk.truncate(used.map_err(io::Error::other)?);
-            packets.clear();
-            append(
-                &TracePacket { compressed_packets: Some(chunk), ..Default::default() },
-                &mut packets,
-            );
-        }
-        self.output.write_all(&packets)?;
+    fn put(&mut self, piece: Piece) -> io::Result<()> {
+        self.output.write_all(&self.packer.pack(piece)?.bytes)?;
         self.output.flush()
     }
 }

@@ -62,8 +62,9 @@ impl<S: Sink> Writer<S> {
                 self.sequence.category(Category::Nvtx).emit(SLICE_END, track, *at);
             }
             Event::RangeStart(id, note) => {
-                let lane = self.range_lanes.hold(note.at);
-                self.open_ranges.insert(*id, lane);
+                // A twin knows the lane on which the range will end.
+                let lane =
+                    *self.open_ranges.entry(*id).or_insert_with(|| self.range_lanes.hold(note.at));
                 let track = self.track(Track::Ranges(lane));
                 let args = args![Range = *id, Thread = note.thread];
                 self.annotation(note).args(&args).emit(SLICE_BEGIN, track, note.at);
@@ -128,6 +129,7 @@ impl<S: Sink> Writer<S> {
         let GpuOp { place, span, node, ref work, .. } = *operation;
         let track = self.stream_track(place, span);
         let slice = &mut self.sequence;
+        slice.operations += 1;
         match work {
             Work::Kernel(Kernel { shape, .. }) => {
                 slice.title(Category::Kernel, work.name()).args(&args![

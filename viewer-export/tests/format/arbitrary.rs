@@ -248,7 +248,14 @@ fn contexts() -> impl Strategy<Value = Event> {
     prop_oneof![
         (context(), id(), kind, of(thread()), span()).prop_map(
             |(id, device, kind, creator, creation)| {
-                Event::Context(Context { id, device: DeviceId(device), kind, creator, creation })
+                Event::Context(Context {
+                    id,
+                    device: DeviceId(device),
+                    kind,
+                    creator,
+                    creation,
+                    mps: device == 1,
+                })
             }
         ),
         (context(), name()).prop_map(|(context, name)| Event::ContextName { context, name }),
@@ -276,7 +283,7 @@ fn contexts() -> impl Strategy<Value = Event> {
 
 fn losses() -> impl Strategy<Value = Losses> {
     [0..3u64, 0..3, 0..3, 0..3].prop_map(|[host_records, gpu_records, missing_kernels, untimed]| {
-        Losses { host_records, gpu_records, missing_kernels, untimed }
+        Losses { host_records, gpu_records, missing_kernels, untimed, unwritten: untimed / 2 }
     })
 }
 
@@ -296,8 +303,22 @@ fn the_run() -> impl Strategy<Value = Event> {
         (thread(), name()).prop_map(|(id, name)| Event::Thread { id, name }),
         (thread(), time()).prop_map(|(id, at)| Event::ThreadEnd { id, at }),
         (place(), time(), of(thread()), work()).prop_map(|(place, at, thread, work)| {
-            Event::Untimed(Untimed { place, at, thread, work })
+            Event::Untimed(Untimed { place, at, thread, work, finished: thread.is_some() })
         }),
+        (time(), thread(), correlation(), of(context()), of(id()), name(), any::<bool>()).prop_map(
+            |(at, thread, correlation, context, stream, name, finished)| {
+                Event::Unreported(Unreported {
+                    at,
+                    thread,
+                    correlation,
+                    context,
+                    stream: stream.map(StreamId),
+                    name,
+                    finished,
+                })
+            }
+        ),
+        time().prop_map(Event::Cut),
         (name(), thread(), span()).prop_map(|(name, thread, span)| Event::Overhead(Overhead {
             name,
             thread,

@@ -51,6 +51,13 @@ fn limits_are_refused() {
     );
     assert!(followed_by(&chunk(&vec![0; 5 << 20])).contains("inflates past the limit of 4 MiB"));
     assert!(followed_by(&chunk(&chunk(b""))).contains("a chunk holds another chunk"));
+    let sequence = &[0x50, 2][..];
+    let name = |iid: u8| {
+        nested(12, nested(2, [&[0x08, iid], &nested(2, vec![b'a'; 3 << 20])[..]].concat()))
+    };
+    let names: Vec<_> =
+        (1..45).flat_map(|iid| chunk(&nested(1, [sequence, &name(iid)].concat()))).collect();
+    assert!(followed_by(&names).contains("names are over the limit of 128 MiB"));
     assert!(followed_by(b"junk").contains(&format!("damaged near byte {}", start.len())));
 }
 

@@ -2,6 +2,7 @@
 
 mod arbitrary;
 mod bad_input;
+mod fuzz;
 mod round_trip;
 mod schema;
 mod stored;

@@ -1,5 +1,9 @@
 //! The tests that need a real GPU. `scripts/test-gpu` runs them.
 
+mod frameworks;
+mod hazards;
+mod profilers;
+
 use std::ffi::OsString;
 use std::process::Command;
 use std::sync::RwLock;

@@ -1,0 +1,144 @@
+//! What is alive at a moment, so that a trace can begin there.
+
+use std::collections::BTreeMap;
+
+use crate::{
+    Allocation, Annotation, CallBegin, ContextId, Counter, Event, MemoryKind, Name, RangeId,
+    StreamId, ThreadId, Timestamp,
+};
+
+/// Follows one process's events. Its memory grows only with what is alive.
+#[derive(Default)]
+pub struct Standing {
+    /// The process and its devices.
+    run: Vec<Event>,
+    threads: BTreeMap<ThreadId, Thread>,
+    contexts: BTreeMap<ContextId, (Event, Option<Name>)>,
+    streams: BTreeMap<(ContextId, StreamId), Name>,
+    ranges: BTreeMap<RangeId, Annotation>,
+    blocks: BTreeMap<(MemoryKind, u64), Allocation>,
+    counters: BTreeMap<Counter, u64>,
+    paused: bool,
+}
+
+#[derive(Default)]
+struct Thread {
+    name: Option<Name>,
+    /// Its contexts are named after it, also once it has ended.
+    is_creator: bool,
+    context: Option<ContextId>,
+    /// Calls and pushed ranges, outermost first.
+    open: Vec<Event>,
+}
+
+impl Standing {
+    fn thread(&mut self, id: ThreadId) -> &mut Thread {
+        self.threads.entry(id).or_default()
+    }
+
+    fn close(&mut self, thread: ThreadId, is_it: impl Fn(&Event) -> bool) {
+        let open = &mut self.thread(thread).open;
+        open.iter().rposition(is_it).map(|index| open.remove(index));
+    }
+
+    pub fn add(&mut self, event: &Event) {
+        match event {
+            Event::CallBegin(CallBegin { thread, .. }) | Event::Push(Annotation { thread, .. }) => {
+                self.thread(*thread).open.push(event.clone());
+            }
+            Event::CallEnd(end) => {
+                self.close(end.thread, |open| matches!(open, Event::CallBegin(_)))
+            }
+            Event::Pop { thread, domain, .. } => {
+                self.close(
+                    *thread,
+                    |open| matches!(open, Event::Push(note) if note.domain == *domain),
+                );
+            }
+            Event::Process(_) | Event::Device(_) => self.run.push(event.clone()),
+            Event::Thread { id, name } => self.thread(*id).name = Some(name.clone()),
+            Event::ThreadEnd { id, .. } if !self.thread(*id).is_creator => {
+                _ = self.threads.remove(id)
+            }
+            Event::Context(context) => {
+                context.creator.inspect(|creator| self.thread(*creator).is_creator = true);
+                self.contexts.insert(context.id, (event.clone(), None));
+            }
+            Event::ContextName { context, name } => {
+                self.contexts.entry(*context).and_modify(|known| known.1 = Some(name.clone()));
+            }
+            Event::ContextEnd { context, .. } => {
+                self.contexts.remove(context);
+                self.streams.retain(|(owner, _), _| owner != context);
+            }
+            Event::StreamName { context, stream, name } => {
+                self.streams.insert((*context, *stream), name.clone());
+            }
+            Event::Bind { thread, context, .. } => self.thread(*thread).context = Some(*context),
+            Event::Unbind { thread, .. } => self.thread(*thread).context = None,
+            Event::RangeStart(id, note) => _ = self.ranges.insert(*id, note.clone()),
+            Event::RangeEnd { id, .. } => _ = self.ranges.remove(id),
+            Event::Alloc(block) => {
+                _ = self.blocks.insert((block.kind, block.address), block.clone())
+            }
+            Event::Free(block) => _ = self.blocks.remove(&(block.kind, block.address)),
+            Event::Counter { counter, bytes: 0, .. } => _ = self.counters.remove(counter),
+            Event::Counter { counter, bytes, .. } => _ = self.counters.insert(*counter, *bytes),
+            Event::Pause(_) => self.paused = true,
+            Event::Resume(_) => self.paused = false,
+            _ => {}
+        }
+    }
+
+    pub fn contexts(&self) -> usize {
+        self.contexts.len()
+    }
+
+    /// The first events of a trace that begins `at`, which is no earlier than what was added.
+    pub fn events(&self, at: Timestamp) -> Vec<Event> {
+        let mut events = self.run.clone();
+        if let Some(Event::Process(process)) = events.first_mut() {
+            process.kept_from = Some(at);
+        }
+        let name = |(id, thread): (&ThreadId, &Thread)| {
+            Some(Event::Thread { id: *id, name: thread.name.clone()? })
+        };
+        events.extend(self.threads.iter().filter_map(name));
+        for (&context, (created, name)) in &self.contexts {
+            events.push(created.clone());
+            events.extend(name.clone().map(|name| Event::ContextName { context, name }));
+        }
+        events.extend(self.streams.iter().map(|(&(context, stream), name)| Event::StreamName {
+            context,
+            stream,
+            name: name.clone(),
+        }));
+        events.extend(
+            self.blocks.values().map(|block| Event::Alloc(Allocation { at, ..block.clone() })),
+        );
+        events.extend(self.counters.iter().map(|(&counter, &bytes)| Event::Counter {
+            counter,
+            at,
+            bytes,
+        }));
+        events.extend(
+            self.ranges
+                .iter()
+                .map(|(id, note)| Event::RangeStart(*id, Annotation { at, ..note.clone() })),
+        );
+        for (&thread, state) in &self.threads {
+            events.extend(state.context.map(|context| Event::Bind { thread, at, context }));
+            events.extend(state.open.iter().cloned().map(|mut open| {
+                if let Event::CallBegin(CallBegin { at: began, .. })
+                | Event::Push(Annotation { at: began, .. }) = &mut open
+                {
+                    *began = at;
+                }
+                open
+            }));
+        }
+        events.extend(self.paused.then_some(Event::Pause(at)));
+        events.push(Event::Cut(at));
+        events
+    }
+}

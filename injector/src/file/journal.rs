@@ -1,0 +1,148 @@
+//! The trace as the writer's thread sees it: events, and the asides that hold only for now.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rustc_hash::FxHashMap;
+use tracer_events::{End, Event, ProcessKey, Standing, Timestamp, Unreported};
+use tracer_settings::{Keep, Limit};
+use viewer_export::Writer;
+
+use super::Output;
+use super::disk::Disk;
+use super::store::{AsideId, Signals, Store};
+use crate::clock;
+
+const ENDING: AsideId = 0;
+
+pub struct Journal {
+    writer: Writer<Disk>,
+    signals: Arc<Signals>,
+    /// For a file that may have to begin anew.
+    standing: Option<Standing>,
+    /// In groups that fell overdue together. CUPTI reports those together too, so few are rewritten.
+    unreported: Vec<(AsideId, Vec<Unreported>)>,
+    last_aside: AsideId,
+    is_sealed: bool,
+}
+
+impl Journal {
+    pub fn start(output: Output, key: ProcessKey, limit: Limit) -> Result<Self, String> {
+        let signals = Arc::<Signals>::default();
+        let shared = signals.clone();
+        Ok(Self {
+            writer: Writer::with_sink(Disk::start(move || Store::new(output, limit, shared))?, key),
+            signals,
+            standing: (limit.keep == Keep::Newest && limit.bytes < u64::MAX)
+                .then(Standing::default),
+            unreported: Vec::new(),
+            last_aside: ENDING,
+            is_sealed: false,
+        })
+    }
+
+    #[inline]
+    pub fn write(&mut self, event: &Event) -> io::Result<()> {
+        if let Some(standing) = &mut self.standing {
+            standing.add(event);
+        }
+        self.writer.write(event)
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.writer.flush()
+    }
+
+    /// Waits until all that was flushed is in the file.
+    pub fn sync(&mut self) -> io::Result<()> {
+        self.writer.sink().ask(|_| ())
+    }
+
+    /// Every host event up to `at` must have been written, and none after it.
+    pub fn branch_if_due(&mut self, at: Timestamp) -> io::Result<()> {
+        let Some(standing) = &self.standing else { return Ok(()) };
+        if self.signals.wants_branch.swap(false, Relaxed) {
+            let snapshot = self.writer.branch(standing, at)?;
+            self.writer.sink().send(|store| store.branch(snapshot))?;
+            for (id, group) in std::mem::take(&mut self.unreported) {
+                self.replace_group(Some(id), group)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes these the launches that the file calls unreported.
+    pub fn show_unreported(&mut self, launches: Vec<Unreported>) -> io::Result<()> {
+        let mut unshown: FxHashMap<_, _> =
+            launches.into_iter().map(|launch| (launch.correlation, launch)).collect();
+        for (id, group) in std::mem::take(&mut self.unreported) {
+            let left: Vec<_> =
+                group.iter().filter_map(|launch| unshown.remove(&launch.correlation)).collect();
+            match left == group {
+                true => self.unreported.push((id, group)),
+                false => self.replace_group(Some(id), left)?,
+            }
+        }
+        let mut group: Vec<_> = unshown.into_values().collect();
+        group.sort_by_key(|launch| launch.at);
+        self.replace_group(None, group)
+    }
+
+    /// The new one is written first, so that a kill in between loses nothing.
+    fn replace_group(&mut self, old: Option<AsideId>, group: Vec<Unreported>) -> io::Result<()> {
+        if !group.is_empty() {
+            self.last_aside += 1;
+            let (id, events) = (self.last_aside, group.iter().cloned().map(Event::Unreported));
+            let pieces = self.writer.aside(&events.collect::<Vec<_>>(), true)?;
+            self.writer.sink().send(move |store| {
+                pieces.into_iter().for_each(|piece| store.put(piece, Some(id)))
+            })?;
+            self.unreported.push((id, group));
+        }
+        old.map_or(Ok(()), |id| self.writer.sink().send(move |store| store.void(id)))
+    }
+
+    /// Adds what only the disk's thread knows.
+    fn complete(&mut self, mut end: End) -> io::Result<End> {
+        let (unwritten, cpu_ns) =
+            self.writer.sink().ask(|store| (store.unwritten(), clock::thread_cpu_ns()))?;
+        end.lost.unwritten += unwritten;
+        end.writer_cpu_ns = cpu_ns + clock::thread_cpu_ns();
+        Ok(end)
+    }
+
+    /// Returns once `closing` and `end` are in the file.
+    pub fn end(&mut self, mut closing: Vec<Event>, end: End) -> io::Result<()> {
+        closing.push(Event::End(self.complete(end.clone())?));
+        let pieces = self.writer.aside(&closing, true)?;
+        self.writer.sink().send(|store| store.end(ENDING, pieces))?;
+        self.sync()?;
+        self.is_sealed = false;
+        self.seal_if_halted(|| end)
+    }
+
+    pub fn take_back_ending(&mut self) -> io::Result<()> {
+        self.writer.sink().send(|store| store.void(ENDING))
+    }
+
+    /// Ends the file without what was not yet flushed.
+    pub fn abandon(&mut self, mut end: End) -> io::Result<()> {
+        let written = self.writer.sink().ask(Store::received)?;
+        end.lost.unwritten = end.totals.operations().saturating_sub(written);
+        self.end(Vec::new(), end)
+    }
+
+    /// Says in a halted file why it ends, in case the process never gets to.
+    pub fn seal_if_halted(&mut self, end: impl FnOnce() -> End) -> io::Result<()> {
+        let Some((at, reason)) = self.signals.halt.get().filter(|_| !self.is_sealed).cloned()
+        else {
+            return Ok(());
+        };
+        self.is_sealed = true;
+        let end = self.complete(End { at, failure: Some(reason), ..end() })?;
+        let pieces = self.writer.aside(&[Event::End(end)], false)?;
+        self.writer.sink().send(|store| _ = store.seal(pieces))?;
+        self.sync()
+    }
+}

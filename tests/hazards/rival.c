@@ -1,0 +1,2 @@
+/* Another tool's injection library. */
+int InitializeInjection(void) { return 1; }

@@ -1,0 +1,155 @@
+//! CUPTI's activity buffers.
+
+use std::collections::BTreeSet;
+use std::mem::zeroed;
+use std::ptr::null_mut;
+use std::sync::{Mutex, Once};
+use std::time::Duration;
+
+use cupti_sys::*;
+
+use crate::{answer, done, driver, exported, lock, now};
+
+/// Of every record, so that stepping needs no table.
+const RECORD_BYTES: usize = 256;
+
+struct Buffer {
+    address: usize,
+    size: usize,
+    used: usize,
+    is_open: bool,
+    /// Where each kernel's record is, and when it ends.
+    kernels: Vec<(usize, u64)>,
+}
+
+struct State {
+    kinds: BTreeSet<CUpti_ActivityKind>,
+    request: CUpti_BuffersCallbackRequestFunc,
+    complete: CUpti_BuffersCallbackCompleteFunc,
+    clock: CUpti_TimestampCallbackFunc,
+    buffers: Vec<Buffer>,
+}
+
+static STATE: Mutex<State> = Mutex::new(State {
+    kinds: BTreeSet::new(),
+    request: None,
+    complete: None,
+    clock: None,
+    buffers: Vec::new(),
+});
+/// Held while buffers are delivered, and while `cuMemFree` waits.
+pub static DELIVERY: Mutex<()> = Mutex::new(());
+
+fn add<T>(kind: CUpti_ActivityKind, record: T, kernel_ends: Option<u64>) {
+    let mut state = lock(&STATE);
+    let Some(request) = state.request.filter(|_| state.kinds.contains(&kind)) else { return };
+    if !state.buffers.last().is_some_and(|buffer| buffer.is_open) {
+        let (mut address, mut size) = (null_mut(), 0);
+        // SAFETY: the outputs are valid for writing.
+        unsafe { request(&mut address, &mut size, &mut 0) };
+        state.buffers.push(Buffer {
+            address: address as usize,
+            size,
+            used: 0,
+            is_open: true,
+            kernels: Vec::new(),
+        });
+    }
+    let buffer = state.buffers.last_mut().unwrap();
+    let place = buffer.address + buffer.used;
+    // SAFETY: an open buffer has room for a record, and is aligned to 8.
+    unsafe { (place as *mut T).write(record) };
+    buffer.kernels.extend(kernel_ends.map(|end| (place, end)));
+    buffer.used += RECORD_BYTES;
+    buffer.is_open = buffer.used + RECORD_BYTES <= buffer.size;
+}
+
+pub fn kernel(record: CUpti_ActivityKernel8) {
+    add(record.kind, record, Some(record.end));
+}
+
+pub fn call(id: u32, correlation: u32, start: u64) {
+    let kind = CUPTI_ACTIVITY_KIND_DRIVER;
+    // SAFETY: zero is valid for every field.
+    add(
+        kind,
+        CUpti_ActivityAPI {
+            kind,
+            cbid: id,
+            start,
+            end: now(),
+            correlationId: correlation,
+            ..unsafe { zeroed() }
+        },
+        None,
+    );
+}
+
+pub fn device() {
+    let (kind, name) = (CUPTI_ACTIVITY_KIND_DEVICE, c"Simulated GPU".as_ptr());
+    // SAFETY: zero is valid for every field.
+    add(kind, CUpti_ActivityDevice4 { kind, name, isCudaVisible: 1, ..unsafe { zeroed() } }, None);
+}
+
+fn deliver(forced: bool) {
+    let _turn = lock(&DELIVERY);
+    let is_finished = |&(_, end): &(usize, u64)| end <= now() && !driver::has_faulted();
+    let is_ready =
+        |buffer: &mut Buffer| !buffer.is_open && (forced || buffer.kernels.iter().all(is_finished));
+    let (ready, complete): (Vec<_>, _) = {
+        let mut state = lock(&STATE);
+        assert!(state.clock.is_none(), "the simulator has only its own clock");
+        (state.buffers.extract_if(.., is_ready).collect(), state.complete)
+    };
+    for buffer in ready {
+        // SAFETY: the records are kernels', and the buffer is the tool's.
+        unsafe {
+            for (place, _) in buffer.kernels.iter().filter(|kernel| !is_finished(kernel)) {
+                let record = &mut *(*place as *mut CUpti_ActivityKernel8);
+                (record.start, record.end) = (0, 0);
+            }
+            complete.unwrap()(null_mut(), 0, buffer.address as *mut u8, buffer.size, buffer.used);
+        }
+    }
+}
+
+exported! {
+    fn cuptiActivityRegisterCallbacks(request: CUpti_BuffersCallbackRequestFunc, complete: CUpti_BuffersCallbackCompleteFunc) {
+        static WORKER: Once = Once::new();
+        let deliver_full_buffers = || loop {
+            std::thread::sleep(Duration::from_millis(5));
+            deliver(false);
+        };
+        WORKER.call_once(|| _ = std::thread::spawn(deliver_full_buffers));
+        let mut state = lock(&STATE);
+        (state.request, state.complete) = (request, complete);
+        CUPTI_SUCCESS
+    }
+    fn cuptiActivityRegisterTimestampCallback(clock: CUpti_TimestampCallbackFunc) {
+        answer(&mut lock(&STATE).clock, clock)
+    }
+    fn cuptiActivitySetAttribute(_: u32, _: usize, _: usize) {
+        CUPTI_SUCCESS
+    }
+    fn cuptiActivityEnable(kind: CUpti_ActivityKind) {
+        done(lock(&STATE).kinds.insert(kind))
+    }
+    fn cuptiActivityDisable(kind: CUpti_ActivityKind) {
+        done(lock(&STATE).kinds.remove(&kind))
+    }
+    fn cuptiActivityFlushAll(flags: u32) {
+        lock(&STATE).buffers.iter_mut().for_each(|buffer| buffer.is_open = false);
+        deliver(flags == CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+        CUPTI_SUCCESS
+    }
+    fn cuptiActivityGetNextRecord(buffer: usize, valid: usize, record: &mut usize) {
+        let next = if *record == 0 { buffer } else { *record + RECORD_BYTES };
+        if next < buffer + valid { answer(record, next) } else { CUPTI_ERROR_MAX_LIMIT_REACHED }
+    }
+    fn cuptiActivityGetNumDroppedRecords(_: usize, _: u32, dropped: &mut usize) {
+        answer(dropped, 0)
+    }
+    fn cuptiFinalize() {
+        done(std::mem::take(&mut lock(&STATE).kinds))
+    }
+}

@@ -1,0 +1,12 @@
+//! The hazard programs, on the simulator.
+
+use tracer_tests::hazards::machine::Machine;
+
+fn simulated(hazard: fn(&Machine)) {
+    hazard(&Machine::new(true));
+}
+
+tracer_tests::test_each_hazard!(
+    #[cfg(test)]
+    simulated
+);

@@ -1,0 +1,102 @@
+//! The settings as flags. Each overrides its variable.
+
+use std::ffi::OsString;
+
+use anyhow::{Result, anyhow};
+use tracer_settings::{
+    CUPTI, DELAY, DURATION, KEEP, MAX_SIZE, OCCURRENCES, OUTPUT, RANGE, RANKS, RECORD, START,
+    Settings,
+};
+
+const WINDOWS: &str = "When to record";
+const SIZE: &str = "Size";
+
+#[derive(clap::Args, Default)]
+pub struct Flags {
+    /// The trace file: %n program, %p pid, %h host, %r rank, %t start time [TRACER_OUTPUT;
+    /// default: %n.%p.pftrace]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<OsString>,
+    /// A level (light, default, full), then +PART or -PART: gpu, graph-nodes, idle, memory, nvtx,
+    /// overhead, queries, nested [TRACER_RECORD]
+    #[arg(long, value_name = "WHAT", allow_hyphen_values = true)]
+    record: Option<OsString>,
+    /// The libcupti to load, where the search picks wrongly [TRACER_CUPTI]
+    #[arg(long, value_name = "FILE")]
+    cupti: Option<OsString>,
+    /// The ranks that record, as in 0,4-7 [TRACER_RANKS]
+    #[arg(long, value_name = "LIST")]
+    ranks: Option<OsString>,
+    /// now; or wait for: api (tracer_start), profiler (cudaProfilerStart), manual (`tracer start`)
+    /// [TRACER_START]
+    #[arg(long, value_name = "WHEN", help_heading = WINDOWS)]
+    start: Option<OsString>,
+    /// Begin this long after CUDA starts, as in 30s [TRACER_DELAY]
+    #[arg(long, value_name = "TIME", help_heading = WINDOWS)]
+    delay: Option<OsString>,
+    /// End each window after this long [TRACER_DURATION]
+    #[arg(long, value_name = "TIME", help_heading = WINDOWS)]
+    duration: Option<OsString>,
+    /// Record only inside this NVTX range; * and ? are wildcards [TRACER_RANGE]
+    #[arg(long, value_name = "NAME", help_heading = WINDOWS)]
+    range: Option<OsString>,
+    /// Only these occurrences of the range, as in 10-12 [TRACER_OCCURRENCES]
+    #[arg(long, value_name = "LIST", help_heading = WINDOWS)]
+    occurrences: Option<OsString>,
+    /// The limit for each process, as in 500MB or none [TRACER_MAX_SIZE; default: 2GB]
+    #[arg(long, value_name = "SIZE", help_heading = SIZE)]
+    max_size: Option<OsString>,
+    /// What to keep at the limit: newest or oldest [TRACER_KEEP; default: newest]
+    #[arg(long, value_name = "PART", help_heading = SIZE)]
+    keep: Option<OsString>,
+}
+
+impl Flags {
+    /// Records all of a sample, whatever window or ranks the environment asks for.
+    pub fn for_sample(output: OsString) -> Self {
+        let unset = || Some(OsString::new());
+        Self {
+            output: Some(output),
+            start: Some("now".into()),
+            ranks: unset(),
+            delay: unset(),
+            duration: unset(),
+            range: unset(),
+            occurrences: unset(),
+            ..Self::default()
+        }
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = (OsString, OsString)> {
+        let flags = [
+            (OUTPUT, &self.output),
+            (RECORD, &self.record),
+            (CUPTI, &self.cupti),
+            (RANKS, &self.ranks),
+            (START, &self.start),
+            (DELAY, &self.delay),
+            (DURATION, &self.duration),
+            (RANGE, &self.range),
+            (OCCURRENCES, &self.occurrences),
+            (MAX_SIZE, &self.max_size),
+            (KEEP, &self.keep),
+        ];
+        flags.into_iter().filter_map(|(name, value)| Some((name.into(), value.clone()?)))
+    }
+
+    pub fn settings(&self) -> Result<Settings> {
+        let variables: std::collections::BTreeMap<_, _> =
+            std::env::vars_os().chain(self.variables()).collect();
+        Settings::from_variables(variables).map_err(|error| {
+            // Each setting goes by the name that it was given under.
+            let as_flag = |message: String, (name, _): (OsString, _)| {
+                let name = name.to_string_lossy();
+                message.replace(
+                    &*name,
+                    &name.replace("TRACER_", "--").replace('_', "-").to_lowercase(),
+                )
+            };
+            anyhow!(self.variables().fold(error.to_string(), as_flag))
+        })
+    }
+}
