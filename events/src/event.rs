@@ -102,6 +102,8 @@ pub enum Event {
     /// What came before this time is left out. The contexts, allocations, calls and ranges that
     /// were alive then come just ahead of this event, and but for contexts seem to begin then.
     Cut(Timestamp),
+    /// The process was still running then, with nothing else to report.
+    Alive(Timestamp),
     /// Every GPU operation that started before this time has been written, or counted as lost.
     Watermark(Timestamp),
     End(End),
@@ -142,6 +144,7 @@ impl Event {
             | Self::Pause(at)
             | Self::Resume(at)
             | Self::Cut(at)
+            | Self::Alive(at)
             | Self::Watermark(at)
             | Self::End(End { at, .. }) => *at,
         };

@@ -91,6 +91,13 @@ fn advertise(library: &Path) {
         let mut entries = list.as_bytes().split(|byte| b": ".contains(byte));
         entries.any(|entry| Path::new(OsStr::from_bytes(entry)).file_name() == library.file_name())
     };
+    // Nsight Compute refuses to start while they are set, and sets its own.
+    if std::env::current_exe().is_ok_and(|program| program.ends_with("ncu")) {
+        return INJECTION_VARIABLES
+            .into_iter()
+            .filter(|&name| names_us(name))
+            .for_each(|name| set_variable(name, None));
+    }
     let linked = !names_us("LD_PRELOAD") && !INJECTION_VARIABLES.into_iter().any(names_us);
     let mut wanted = INJECTION_VARIABLES.map(|name| (name, library.as_os_str())).to_vec();
     if linked && value(DELAY).is_none() && value(RANGE).is_none() {
@@ -98,15 +105,15 @@ fn advertise(library: &Path) {
     }
     wanted.retain(|(name, _)| value(name).is_none());
     for (name, value) in wanted {
-        set_variable(name, value);
+        set_variable(name, Some(value));
     }
 }
 
 /// Not `setenv`: bash replaces that with one that cannot run this early, and glibc's frees the old
 /// array under threads that are reading it when the driver loads us late.
-fn set_variable(name: &str, value: &OsStr) {
+fn set_variable(name: &str, value: Option<&OsStr>) {
     let prefix = [name.as_bytes(), b"="].concat();
-    let Ok(entry) = CString::new([&prefix, value.as_bytes()].concat()) else { return };
+    let entry = value.and_then(|value| CString::new([&prefix, value.as_bytes()].concat()).ok());
     let mut entries = Vec::new();
     // SAFETY: `environ` is null or a null-terminated array of C strings. Both arrays and all their
     // strings stay valid, so a reader may see either.
@@ -118,7 +125,8 @@ fn set_variable(name: &str, value: &OsStr) {
             }
             next = next.add(1);
         }
-        entries.extend([entry.into_raw().cast_const(), std::ptr::null()]);
+        entries.extend(entry.map(|entry| entry.into_raw().cast_const()));
+        entries.push(std::ptr::null());
         environ = entries.leak().as_mut_ptr();
     }
 }

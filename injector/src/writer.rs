@@ -152,6 +152,7 @@ impl Work {
         self.timeline.refresh_thread_names(false);
         self.write()?;
         self.journal.show_unreported(self.timeline.unreported(overdue))?;
+        self.journal.beat(self.timeline.latest(), clock::now())?;
         self.journal.seal_if_halted(|| self.timeline.end(clock::now(), None))
     }
 

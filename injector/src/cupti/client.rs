@@ -112,20 +112,6 @@ impl Client {
             .chain([(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR)])
     }
 
-    pub(super) fn wants_callback(
-        &self,
-        domain: CUpti_CallbackDomain,
-        id: CUpti_CallbackId,
-    ) -> bool {
-        match domain {
-            CUPTI_CB_DOMAIN_DRIVER_API | CUPTI_CB_DOMAIN_RUNTIME_API => {
-                self.apis.find(domain, id).is_some()
-            }
-            CUPTI_CB_DOMAIN_RESOURCE => RESOURCE_CALLBACKS.contains(&id),
-            _ => (domain, id) == (CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR),
-        }
-    }
-
     pub(super) fn subscriber(&self) -> CUpti_SubscriberHandle {
         self.subscriber.load(SeqCst)
     }
@@ -213,11 +199,6 @@ impl Client {
             return;
         }
         let _ = self.switch([self.state_kinds(), self.gpu_kinds()].concat(), false);
-        for (domain, id) in
-            self.callbacks().filter(|&(domain, id)| !guest::wants_callback(domain, id))
-        {
-            self.switch_callback(false, domain, id);
-        }
         // A guest that has come needs our subscription. One that comes later gets CUPTI itself.
         if !guest::has_come() {
             let subscriber = self.subscriber.swap(std::ptr::null_mut(), SeqCst);

@@ -15,6 +15,8 @@ use super::store::{AsideId, Signals, Store};
 use crate::clock;
 
 const ENDING: AsideId = 0;
+const HEARTBEAT: AsideId = 1;
+const QUICKEST_BEAT_NS: u64 = 500_000_000;
 
 pub struct Journal {
     writer: Writer<Disk>,
@@ -24,6 +26,7 @@ pub struct Journal {
     /// In groups that fell overdue together. CUPTI reports those together too, so few are rewritten.
     unreported: Vec<(AsideId, Vec<Unreported>)>,
     last_aside: AsideId,
+    last_beat: Option<Timestamp>,
     is_sealed: bool,
 }
 
@@ -37,7 +40,8 @@ impl Journal {
             standing: (limit.keep == Keep::Newest && limit.bytes < u64::MAX)
                 .then(Standing::default),
             unreported: Vec::new(),
-            last_aside: ENDING,
+            last_aside: HEARTBEAT,
+            last_beat: None,
             is_sealed: false,
         })
     }
@@ -103,6 +107,27 @@ impl Journal {
         old.map_or(Ok(()), |id| self.writer.sink().send(move |store| store.void(id)))
     }
 
+    /// Shows how long a program has been silent since `latest`, or its timeline would end where its
+    /// hang begins. Beats get rarer as the silence grows, since each leaves a void packet.
+    pub fn beat(&mut self, latest: Timestamp, now: Timestamp) -> io::Result<()> {
+        let since = self.last_beat.map_or(latest, |beat| beat.max(latest));
+        if now.since(since) < QUICKEST_BEAT_NS.max(now.since(latest) / 20) {
+            return Ok(());
+        }
+        self.stop_beating()?;
+        self.last_beat = Some(now);
+        let pieces = self.writer.aside(&[Event::Alive(now)], true)?;
+        self.writer
+            .sink()
+            .send(|store| pieces.into_iter().for_each(|piece| store.put(piece, Some(HEARTBEAT))))
+    }
+
+    fn stop_beating(&mut self) -> io::Result<()> {
+        self.last_beat
+            .take()
+            .map_or(Ok(()), |_| self.writer.sink().send(|store| store.void(HEARTBEAT)))
+    }
+
     /// Adds what only the disk's thread knows.
     fn complete(&mut self, mut end: End) -> io::Result<End> {
         let (unwritten, cpu_ns) =
@@ -114,6 +139,7 @@ impl Journal {
 
     /// Returns once `closing` and `end` are in the file.
     pub fn end(&mut self, mut closing: Vec<Event>, end: End) -> io::Result<()> {
+        self.stop_beating()?;
         closing.push(Event::End(self.complete(end.clone())?));
         let pieces = self.writer.aside(&closing, true)?;
         self.writer.sink().send(|store| store.end(ENDING, pieces))?;

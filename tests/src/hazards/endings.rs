@@ -112,6 +112,7 @@ pub fn a_hang_shows_its_launches_and_who_waits(machine: &Machine) {
         "cuMemFree|0\ncuStreamSynchronize|1",
     );
     trace.expect("select count(*) from timeline where name = 'still alive'", 1);
+    trace.expect("select count(*) from slice where name = 'Still running' and ts > (select ts from slice where name = 'still alive')", 1);
 }
 
 pub fn a_fault_names_no_culprit(machine: &Machine) {
@@ -141,7 +142,7 @@ pub fn a_long_kernel_keeps_its_timing(machine: &Machine) {
     trace.expect(KERNELS, "last|2\nslow|1");
     trace.expect_near("select dur from timeline where name = 'slow'", seconds * 1_000_000_000, 2);
     // It was named as overdue meanwhile, and that was taken back.
-    trace.expect("select name from track where name like '%not reported'", "");
+    trace.expect("select name from track where name like '%not reported' union select name from slice where name = 'Still running'", "");
     let bytes = std::fs::read(&trace.path).unwrap();
     trace.check(bytes.windows(2).any(|pair| pair == viewer_export::Packed::VOID), || {
         "nothing was voided".into()

@@ -74,6 +74,7 @@ impl<S: Sink> Writer<S> {
             Event::Module(work) => self.module(work),
             Event::Untimed(operation) => self.untimed(operation),
             Event::Unreported(launch) => self.unreported(launch),
+            Event::Alive(at) => self.status(INSTANT, "Still running", *at, &[]),
             Event::Cut(at) => self.status(INSTANT, "What came before is left out", *at, &[]),
             Event::Overhead(overhead) => {
                 let lane = self.overhead_lanes.place(overhead.span);

@@ -318,7 +318,7 @@ fn the_run() -> impl Strategy<Value = Event> {
                 })
             }
         ),
-        time().prop_map(Event::Cut),
+        prop_oneof![time().prop_map(Event::Cut), time().prop_map(Event::Alive)],
         (name(), thread(), span()).prop_map(|(name, thread, span)| Event::Overhead(Overhead {
             name,
             thread,

@@ -57,7 +57,7 @@ pub fn has_come() -> bool {
     HAS_COME.load(Relaxed)
 }
 
-pub fn wants_callback(domain: u32, id: u32) -> bool {
+fn wants_callback(domain: u32, id: u32) -> bool {
     callback_bit(domain, id).is_some_and(|(word, bit)| word.load(Relaxed) & bit != 0)
 }
 
@@ -126,26 +126,27 @@ impl Host {
         lock(&SUBSCRIBER).take().map_or(CUPTI_ERROR_INVALID_PARAMETER, |_| CUPTI_SUCCESS)
     }
 
+    /// One that is turned off stays on in CUPTI. In 13.0, turning off those that Proton uses also
+    /// turns off every driver callback of ours.
     pub fn switch_callback(&self, on: bool, domain: u32, id: u32) -> CUptiResult {
         note_callback(on, domain, id);
-        if on || !self.0.wants_callback(domain, id) {
-            self.0.switch_callback(on, domain, id)
-        } else {
-            CUPTI_SUCCESS
-        }
+        if on { self.0.switch_callback(true, domain, id) } else { CUPTI_SUCCESS }
     }
 
     pub fn switch_domain(&self, on: bool, domain: u32) -> CUptiResult {
+        let was_on = (0..IDS_PER_DOMAIN).all(|id| wants_callback(domain, id));
+        (0..IDS_PER_DOMAIN).for_each(|id| note_callback(on, domain, id));
         if on {
-            (0..IDS_PER_DOMAIN).for_each(|id| note_callback(true, domain, id));
             // SAFETY: the subscriber is ours and alive.
             return unsafe {
                 (self.0.cupti.functions.cuptiEnableDomain)(1, self.0.subscriber(), domain)
             };
         }
-        // One by one, so that ours are never off.
-        for id in (0..IDS_PER_DOMAIN).filter(|&id| wants_callback(domain, id)) {
-            self.switch_callback(false, domain, id);
+        // Callbacks for every query would slow the program. One by one, so that ours are never off.
+        if was_on && [CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API].contains(&domain) {
+            for id in (0..IDS_PER_DOMAIN).filter(|&id| self.0.apis.find(domain, id).is_none()) {
+                self.0.switch_callback(false, domain, id);
+            }
         }
         CUPTI_SUCCESS
     }
