@@ -1177,6 +1177,97 @@ const _: () = {
         [::core::mem::offset_of!(CUlaunchConfig_st, numAttrs) - 48usize];
 };
 pub type CUlaunchConfig = CUlaunchConfig_st;
+pub const CU_EXEC_AFFINITY_TYPE_SM_COUNT: CUexecAffinityType_enum = 0;
+pub const CU_EXEC_AFFINITY_TYPE_MAX: CUexecAffinityType_enum = 1;
+pub type CUexecAffinityType_enum = ::core::ffi::c_uint;
+pub use self::CUexecAffinityType_enum as CUexecAffinityType;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUexecAffinitySmCount_st {
+    pub val: ::core::ffi::c_uint,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUexecAffinitySmCount_st"]
+        [::core::mem::size_of::<CUexecAffinitySmCount_st>() - 4usize];
+    ["Alignment of CUexecAffinitySmCount_st"]
+        [::core::mem::align_of::<CUexecAffinitySmCount_st>() - 4usize];
+    ["Offset of field: CUexecAffinitySmCount_st::val"]
+        [::core::mem::offset_of!(CUexecAffinitySmCount_st, val) - 0usize];
+};
+pub type CUexecAffinitySmCount_v1 = CUexecAffinitySmCount_st;
+pub type CUexecAffinitySmCount = CUexecAffinitySmCount_v1;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUexecAffinityParam_st {
+    pub type_: CUexecAffinityType,
+    pub param: CUexecAffinityParam_st__bindgen_ty_1,
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub union CUexecAffinityParam_st__bindgen_ty_1 {
+    pub smCount: CUexecAffinitySmCount,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUexecAffinityParam_st__bindgen_ty_1"]
+        [::core::mem::size_of::<CUexecAffinityParam_st__bindgen_ty_1>() - 4usize];
+    ["Alignment of CUexecAffinityParam_st__bindgen_ty_1"]
+        [::core::mem::align_of::<CUexecAffinityParam_st__bindgen_ty_1>() - 4usize];
+    ["Offset of field: CUexecAffinityParam_st__bindgen_ty_1::smCount"]
+        [::core::mem::offset_of!(CUexecAffinityParam_st__bindgen_ty_1, smCount) - 0usize];
+};
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUexecAffinityParam_st"][::core::mem::size_of::<CUexecAffinityParam_st>() - 8usize];
+    ["Alignment of CUexecAffinityParam_st"]
+        [::core::mem::align_of::<CUexecAffinityParam_st>() - 4usize];
+    ["Offset of field: CUexecAffinityParam_st::type_"]
+        [::core::mem::offset_of!(CUexecAffinityParam_st, type_) - 0usize];
+    ["Offset of field: CUexecAffinityParam_st::param"]
+        [::core::mem::offset_of!(CUexecAffinityParam_st, param) - 4usize];
+};
+pub type CUexecAffinityParam_v1 = CUexecAffinityParam_st;
+pub type CUexecAffinityParam = CUexecAffinityParam_v1;
+pub const CIG_DATA_TYPE_D3D12_COMMAND_QUEUE: CUcigDataType_enum = 1;
+pub const CIG_DATA_TYPE_NV_BLOB: CUcigDataType_enum = 2;
+pub type CUcigDataType_enum = ::core::ffi::c_uint;
+pub use self::CUcigDataType_enum as CUcigDataType;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUctxCigParam_st {
+    pub sharedDataType: CUcigDataType,
+    pub sharedData: *mut ::core::ffi::c_void,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUctxCigParam_st"][::core::mem::size_of::<CUctxCigParam_st>() - 16usize];
+    ["Alignment of CUctxCigParam_st"][::core::mem::align_of::<CUctxCigParam_st>() - 8usize];
+    ["Offset of field: CUctxCigParam_st::sharedDataType"]
+        [::core::mem::offset_of!(CUctxCigParam_st, sharedDataType) - 0usize];
+    ["Offset of field: CUctxCigParam_st::sharedData"]
+        [::core::mem::offset_of!(CUctxCigParam_st, sharedData) - 8usize];
+};
+pub type CUctxCigParam = CUctxCigParam_st;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUctxCreateParams_st {
+    pub execAffinityParams: *mut CUexecAffinityParam,
+    pub numExecAffinityParams: ::core::ffi::c_int,
+    pub cigParams: *mut CUctxCigParam,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUctxCreateParams_st"][::core::mem::size_of::<CUctxCreateParams_st>() - 24usize];
+    ["Alignment of CUctxCreateParams_st"][::core::mem::align_of::<CUctxCreateParams_st>() - 8usize];
+    ["Offset of field: CUctxCreateParams_st::execAffinityParams"]
+        [::core::mem::offset_of!(CUctxCreateParams_st, execAffinityParams) - 0usize];
+    ["Offset of field: CUctxCreateParams_st::numExecAffinityParams"]
+        [::core::mem::offset_of!(CUctxCreateParams_st, numExecAffinityParams) - 8usize];
+    ["Offset of field: CUctxCreateParams_st::cigParams"]
+        [::core::mem::offset_of!(CUctxCreateParams_st, cigParams) - 16usize];
+};
+pub type CUctxCreateParams = CUctxCreateParams_st;
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct CUDA_MEMCPY2D_st {
@@ -2998,6 +3089,48 @@ const _: () = {
 pub type CUDA_MEMCPY3D_v1 = CUDA_MEMCPY3D_v1_st;
 #[repr(C)]
 #[derive(Copy, Clone)]
+pub struct cuDevicePrimaryCtxRetain_params_st {
+    pub pctx: *mut CUcontext,
+    pub dev: CUdevice,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of cuDevicePrimaryCtxRetain_params_st"]
+        [::core::mem::size_of::<cuDevicePrimaryCtxRetain_params_st>() - 16usize];
+    ["Alignment of cuDevicePrimaryCtxRetain_params_st"]
+        [::core::mem::align_of::<cuDevicePrimaryCtxRetain_params_st>() - 8usize];
+    ["Offset of field: cuDevicePrimaryCtxRetain_params_st::pctx"]
+        [::core::mem::offset_of!(cuDevicePrimaryCtxRetain_params_st, pctx) - 0usize];
+    ["Offset of field: cuDevicePrimaryCtxRetain_params_st::dev"]
+        [::core::mem::offset_of!(cuDevicePrimaryCtxRetain_params_st, dev) - 8usize];
+};
+pub type cuDevicePrimaryCtxRetain_params = cuDevicePrimaryCtxRetain_params_st;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct cuCtxCreate_v4_params_st {
+    pub pctx: *mut CUcontext,
+    pub ctxCreateParams: *mut CUctxCreateParams,
+    pub flags: ::core::ffi::c_uint,
+    pub dev: CUdevice,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of cuCtxCreate_v4_params_st"]
+        [::core::mem::size_of::<cuCtxCreate_v4_params_st>() - 24usize];
+    ["Alignment of cuCtxCreate_v4_params_st"]
+        [::core::mem::align_of::<cuCtxCreate_v4_params_st>() - 8usize];
+    ["Offset of field: cuCtxCreate_v4_params_st::pctx"]
+        [::core::mem::offset_of!(cuCtxCreate_v4_params_st, pctx) - 0usize];
+    ["Offset of field: cuCtxCreate_v4_params_st::ctxCreateParams"]
+        [::core::mem::offset_of!(cuCtxCreate_v4_params_st, ctxCreateParams) - 8usize];
+    ["Offset of field: cuCtxCreate_v4_params_st::flags"]
+        [::core::mem::offset_of!(cuCtxCreate_v4_params_st, flags) - 16usize];
+    ["Offset of field: cuCtxCreate_v4_params_st::dev"]
+        [::core::mem::offset_of!(cuCtxCreate_v4_params_st, dev) - 20usize];
+};
+pub type cuCtxCreate_v4_params = cuCtxCreate_v4_params_st;
+#[repr(C)]
+#[derive(Copy, Clone)]
 pub struct cuCtxDestroy_v2_params_st {
     pub ctx: CUcontext,
 }
@@ -3543,6 +3676,54 @@ const _: () = {
         [::core::mem::offset_of!(cuGreenCtxStreamCreate_params_st, priority) - 20usize];
 };
 pub type cuGreenCtxStreamCreate_params = cuGreenCtxStreamCreate_params_st;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct cuCtxCreate_v2_params_st {
+    pub pctx: *mut CUcontext,
+    pub flags: ::core::ffi::c_uint,
+    pub dev: CUdevice,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of cuCtxCreate_v2_params_st"]
+        [::core::mem::size_of::<cuCtxCreate_v2_params_st>() - 16usize];
+    ["Alignment of cuCtxCreate_v2_params_st"]
+        [::core::mem::align_of::<cuCtxCreate_v2_params_st>() - 8usize];
+    ["Offset of field: cuCtxCreate_v2_params_st::pctx"]
+        [::core::mem::offset_of!(cuCtxCreate_v2_params_st, pctx) - 0usize];
+    ["Offset of field: cuCtxCreate_v2_params_st::flags"]
+        [::core::mem::offset_of!(cuCtxCreate_v2_params_st, flags) - 8usize];
+    ["Offset of field: cuCtxCreate_v2_params_st::dev"]
+        [::core::mem::offset_of!(cuCtxCreate_v2_params_st, dev) - 12usize];
+};
+pub type cuCtxCreate_v2_params = cuCtxCreate_v2_params_st;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct cuCtxCreate_v3_params_st {
+    pub pctx: *mut CUcontext,
+    pub paramsArray: *mut CUexecAffinityParam,
+    pub numParams: ::core::ffi::c_int,
+    pub flags: ::core::ffi::c_uint,
+    pub dev: CUdevice,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of cuCtxCreate_v3_params_st"]
+        [::core::mem::size_of::<cuCtxCreate_v3_params_st>() - 32usize];
+    ["Alignment of cuCtxCreate_v3_params_st"]
+        [::core::mem::align_of::<cuCtxCreate_v3_params_st>() - 8usize];
+    ["Offset of field: cuCtxCreate_v3_params_st::pctx"]
+        [::core::mem::offset_of!(cuCtxCreate_v3_params_st, pctx) - 0usize];
+    ["Offset of field: cuCtxCreate_v3_params_st::paramsArray"]
+        [::core::mem::offset_of!(cuCtxCreate_v3_params_st, paramsArray) - 8usize];
+    ["Offset of field: cuCtxCreate_v3_params_st::numParams"]
+        [::core::mem::offset_of!(cuCtxCreate_v3_params_st, numParams) - 16usize];
+    ["Offset of field: cuCtxCreate_v3_params_st::flags"]
+        [::core::mem::offset_of!(cuCtxCreate_v3_params_st, flags) - 20usize];
+    ["Offset of field: cuCtxCreate_v3_params_st::dev"]
+        [::core::mem::offset_of!(cuCtxCreate_v3_params_st, dev) - 24usize];
+};
+pub type cuCtxCreate_v3_params = cuCtxCreate_v3_params_st;
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct cuMemcpyHtoDAsync_params_st {

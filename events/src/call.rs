@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ContextId, CorrelationId, EventId, Name, StreamId, ThreadId, Timestamp};
+use crate::{
+    ContextId, CorrelationId, EventId, Name, Resource, Stack, StreamId, ThreadId, Timestamp,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CallBegin {
@@ -50,4 +52,9 @@ pub struct CallArgs {
     pub event_stream: Option<StreamId>,
     pub address: Option<u64>,
     pub bytes: Option<u64>,
+    /// A failed call was given this, which ended with `context`.
+    #[serde(default)]
+    pub stale: Option<Resource>,
+    #[serde(default)]
+    pub stack: Option<Stack>,
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ContextId, DeviceId, Span, ThreadId};
+use crate::{ContextId, DeviceId, Span, Stack, ThreadId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Context {
@@ -16,6 +16,8 @@ pub struct Context {
     /// It is a client of the Multi-Process Service.
     #[serde(default)]
     pub mps: bool,
+    #[serde(default)]
+    pub stack: Option<Stack>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,6 +37,16 @@ pub enum ContextEnding {
     Reset,
     /// The program ended with the context alive.
     Exit,
+}
+
+/// What ends with its context.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Resource {
+    Stream,
+    Event,
+    /// Or one of its functions.
+    Module,
+    Pointer,
 }
 
 /// The driver compiled or loaded code.

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Allocation, Annotation, CallBegin, CallEnd, Context, ContextEnding, ContextId, Counter, Device,
-    End, GpuOp, Loss, ModuleWork, Name, Overhead, Process, RangeId, Span, StreamId, ThreadId,
-    Timestamp, Unreported, Untimed,
+    End, Finding, GpuOp, Loss, ModuleWork, Name, Overhead, Process, RangeId, Span, StreamId,
+    ThreadId, Timestamp, Unreported, Untimed,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,6 +45,18 @@ pub enum Event {
     Unbind {
         thread: ThreadId,
         at: Timestamp,
+    },
+    /// The device memory that creating it took.
+    ContextCost {
+        context: ContextId,
+        at: Timestamp,
+        bytes: u64,
+    },
+    /// The thread ended with a context that it had pushed and not popped.
+    LeftPushed {
+        thread: ThreadId,
+        at: Timestamp,
+        context: ContextId,
     },
     Module(ModuleWork),
     /// The name from NVTX, or `default` for a context's default stream.
@@ -89,6 +101,8 @@ pub enum Event {
         bytes: u64,
     },
 
+    /// Only in an annotated export.
+    Finding(Box<Finding>),
     Overhead(Overhead),
     Loss(Loss),
     /// Something that makes the trace harder to trust, such as a step of the clock.
@@ -122,9 +136,12 @@ impl Event {
             | Self::Idle { span, .. }
             | Self::Module(ModuleWork { span, .. })
             | Self::Overhead(Overhead { span, .. }) => return Some(*span),
+            Self::Finding(finding) => finding.at,
             Self::Context(context) => context.creation.end,
             Self::ThreadEnd { at, .. }
             | Self::ContextEnd { at, .. }
+            | Self::ContextCost { at, .. }
+            | Self::LeftPushed { at, .. }
             | Self::Bind { at, .. }
             | Self::Unbind { at, .. }
             | Self::CallBegin(CallBegin { at, .. })

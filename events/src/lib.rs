@@ -10,6 +10,7 @@
 mod call;
 mod context;
 mod event;
+mod finding;
 mod gpu;
 mod health;
 mod ids;
@@ -20,8 +21,9 @@ mod standing;
 mod time;
 
 pub use call::{CallArgs, CallBegin, CallEnd, Launches};
-pub use context::{Context, ContextEnding, ContextKind, ModuleWork, ModuleWorkKind};
+pub use context::{Context, ContextEnding, ContextKind, ModuleWork, ModuleWorkKind, Resource};
 pub use event::Event;
+pub use finding::{Finding, Severity};
 pub use gpu::{
     Dim3, Direction, GpuOp, GraphNode, Kernel, Memcpy, Place, Residence, Shape, Unreported,
     Untimed, Work,
@@ -39,3 +41,6 @@ pub use time::{Span, Timestamp};
 
 /// Text that many events share. It comes from the traced program, so escape it on output.
 pub type Name = std::sync::Arc<str>;
+/// A host call stack: a line for each frame, innermost first, as `function (file:line)`, or without
+/// debug information `function (library)`.
+pub type Stack = Name;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ContextId, DeviceId, PoolId, ThreadId, Timestamp};
+use crate::{ContextId, DeviceId, PoolId, Stack, ThreadId, Timestamp};
 
 /// One block of memory, at the moment it was allocated or freed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,6 +15,9 @@ pub struct Allocation {
     /// The handle, for arrays and virtual memory.
     pub address: u64,
     pub bytes: u64,
+    /// Never set for a free.
+    #[serde(default)]
+    pub stack: Option<Stack>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

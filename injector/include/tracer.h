@@ -4,7 +4,7 @@
  * tracer_start and tracer_stop. Under LD_PRELOAD or `tracer run` it records from the beginning,
  * unless TRACER_START=api. Contexts and memory are followed throughout.
  *
- * Any thread may call these, before or after CUDA starts. Each returns 0, or -1 if tracing has
+ * Any thread may call these, before or after CUDA starts. An int is 0, or -1 if tracing has
  * failed, in which case one line on stderr has said why. */
 #ifndef TRACER_H
 #define TRACER_H
@@ -22,6 +22,10 @@ int tracer_stop(void);
 /* Writes what has finished to the file, waiting at most 5 seconds. It does not wait for the GPU:
  * synchronise first. */
 int tracer_flush(void);
+
+/* As nvtxRangePushA and nvtxRangePop, for programs without NVTX. */
+void tracer_push(const char *name);
+void tracer_pop(void);
 
 #ifdef __cplusplus
 }

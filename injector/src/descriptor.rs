@@ -17,7 +17,7 @@ pub struct Descriptor<T: AsRawFd> {
     pub identity: Identity,
 }
 
-fn identity(number: RawFd) -> io::Result<Identity> {
+pub fn identity(number: RawFd) -> io::Result<Identity> {
     // SAFETY: zero is a valid `stat`, and `fstat` takes any number.
     unsafe {
         let mut status: libc::stat = std::mem::zeroed();

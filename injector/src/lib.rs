@@ -15,9 +15,11 @@ mod flusher;
 mod host;
 mod interpose;
 mod load;
+mod per_process;
 mod process;
 mod remote;
 mod session;
+mod stacks;
 mod status;
 mod teardown;
 mod timeline;
@@ -69,6 +71,19 @@ pub extern "C" fn tracer_start() -> c_int {
 #[unsafe(no_mangle)]
 pub extern "C" fn tracer_stop() -> c_int {
     c_status(|| window::set_recording(false))
+}
+
+/// # Safety
+/// `name` must be null or a C string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tracer_push(name: *const std::ffi::c_char) {
+    // SAFETY: passed on from the caller.
+    unsafe { host::domain_push(None, name) };
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn tracer_pop() {
+    host::domain_pop(None);
 }
 
 #[unsafe(no_mangle)]

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use tracer_settings::{DELAY, RANGE, START};
 
-use crate::cupti::library;
+use crate::cupti::{Driver, library};
 use crate::{host, interpose, session, status};
 
 const INJECTION_VARIABLES: [&str; 2] = ["CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"];
@@ -51,15 +51,21 @@ pub fn is_the_injection() -> bool {
     injection().zip(own_path()).is_some_and(|(theirs, ours)| theirs.file_name() == ours.file_name())
 }
 
+fn is_under_ncu() -> bool {
+    std::env::var_os("NV_COMPUTE_PROFILER_PERFWORKS_DIR").is_some()
+}
+
 /// Only at the end can we tell that the program used CUDA without us.
 fn name_the_rival() {
-    let rival = injection().filter(|_| !session::has_attached() && !is_the_injection());
-    if let Some(rival) = rival
-        .filter(|_| crate::cupti::Driver::find().is_loaded())
+    if session::has_attached() || is_the_injection() || !Driver::find().is_loaded() {
+        return;
+    }
+    let injected = injection()
         .filter(|rival| library::loaded(rival).is_some())
-    {
+        .map(|rival| format!("{rival:?}"));
+    if let Some(rival) = is_under_ncu().then(|| "Nsight Compute".into()).or(injected) {
         status::say(&format!(
-            "no trace was written: another profiler holds CUPTI, through {rival:?}; run the program without it"
+            "no trace was written: another profiler holds CUPTI ({rival}); run the program without it"
         ));
     }
 }
@@ -70,6 +76,7 @@ extern "C" fn forked() {
         status::turn_off();
     } else {
         host::forget_parent();
+        crate::window::forget_parent();
     }
 }
 
@@ -91,8 +98,8 @@ fn advertise(library: &Path) {
         let mut entries = list.as_bytes().split(|byte| b": ".contains(byte));
         entries.any(|entry| Path::new(OsStr::from_bytes(entry)).file_name() == library.file_name())
     };
-    // Nsight Compute refuses to start while they are set, and sets its own.
-    if std::env::current_exe().is_ok_and(|program| program.ends_with("ncu")) {
+    // Nsight Compute refuses to run a program that has them.
+    if is_under_ncu() || std::env::current_exe().is_ok_and(|program| program.ends_with("ncu")) {
         return INJECTION_VARIABLES
             .into_iter()
             .filter(|&name| names_us(name))

@@ -39,6 +39,7 @@ fn is_running() -> bool {
 pub fn attach() {
     if !ATTACHED.swap(true, SeqCst) {
         let began = clock::now();
+        status::pin_stderr();
         let start = |settings: &Settings| {
             window::while_attaching(settings.records_at_once(), |recording| {
                 start(began, settings, recording)

@@ -4,6 +4,9 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
+use crate::descriptor;
+
+static STDERR: OnceLock<Option<descriptor::Identity>> = OnceLock::new();
 static OFF: AtomicBool = AtomicBool::new(false);
 static PAUSED: AtomicBool = AtomicBool::new(false);
 static FAILURE: OnceLock<String> = OnceLock::new();
@@ -34,10 +37,25 @@ pub fn say(message: &str) {
     write_line(&format!("tracer: {}\n", message.replace(char::is_control, " ")));
 }
 
+/// From here on, lines go to stderr only while it is this file: a program that closes it may get its
+/// number for a file of data.
+pub fn pin_stderr() {
+    STDERR.get_or_init(|| descriptor::identity(libc::STDERR_FILENO).ok());
+}
+
 /// Safe in a signal handler.
 pub fn write_line(line: &str) {
-    // SAFETY: the pointer and length describe `line`.
-    unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len()) };
+    let is_another = STDERR
+        .get()
+        .is_some_and(|pinned| *pinned != descriptor::identity(libc::STDERR_FILENO).ok());
+    let mut stderr = libc::pollfd { fd: libc::STDERR_FILENO, events: 0, revents: 0 };
+    // SAFETY: there is one `pollfd`, and the pointer and length describe `line`.
+    unsafe {
+        // Writing to a pipe without a reader would raise SIGPIPE in the program.
+        if !is_another && libc::poll(&mut stderr, 1, 0) <= 0 {
+            libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len());
+        }
+    }
 }
 
 /// Stops tracing. Only the first failure is reported.

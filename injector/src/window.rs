@@ -8,13 +8,15 @@ use tracer_settings::{Start, Window};
 
 use crate::cupti::{Client, Driver};
 use crate::host::{self, Effect, Nvtx};
-use crate::session;
+use crate::per_process::PerProcess;
 use crate::status::{self, lock};
+use crate::{flusher, session};
 
 /// Held while attaching, and while a window opens or closes.
-static STATE: Mutex<State> = Mutex::new(State { wanted: None, opened: None, delay_passed: false });
-static RANGES: Mutex<Ranges> = Mutex::new(Ranges { matched: 0, open: Vec::new() });
+static STATE: PerProcess<Mutex<State>> = PerProcess::new();
+static RANGES: PerProcess<Mutex<Ranges>> = PerProcess::new();
 
+#[derive(Default)]
 struct State {
     /// What was last asked for.
     wanted: Option<bool>,
@@ -22,6 +24,7 @@ struct State {
     delay_passed: bool,
 }
 
+#[derive(Default)]
 struct Ranges {
     matched: u64,
     /// Those that hold the window open.
@@ -38,9 +41,19 @@ fn plan() -> Option<&'static Window> {
     session::settings().ok().map(|settings| &settings.window)
 }
 
+/// A child that is forked before CUDA starts counts its own ranges, and keeps a `tracer_start`.
+pub fn forget_parent() {
+    let has_range = RANGES.get().try_lock().map_or(true, |ranges| ranges.matched > 0);
+    let wanted = STATE.get().try_lock().ok().and_then(|state| state.wanted).filter(|_| !has_range);
+    RANGES.forget();
+    STATE.forget();
+    lock(STATE.get()).wanted = wanted;
+    wanted.inspect(|&recording| host::announce(Effect::Recording(recording)));
+}
+
 /// Runs `attach` with whether to record from the start. No window opens or closes meanwhile.
 pub fn while_attaching<T>(by_default: bool, attach: impl FnOnce(bool) -> T) -> T {
-    let mut state = lock(&STATE);
+    let mut state = lock(STATE.get());
     let recording = state.wanted.unwrap_or(by_default);
     status::set_recording(recording);
     let attached = attach(recording);
@@ -54,9 +67,12 @@ pub fn set_recording(recording: bool) -> bool {
         status::fail("CUDA started before libtracer.so was loaded; link or preload it");
         return false;
     }
-    let mut state = lock(&STATE);
+    let mut state = lock(STATE.get());
     state.wanted = Some(recording);
     state.opened = recording.then(|| state.opened.unwrap_or_else(Instant::now));
+    if recording && plan().is_some_and(|plan| plan.duration.is_some()) {
+        flusher::hurry();
+    }
     // Calls are recorded only while GPU work is, or their kernels would count as missing.
     let switch_gpu = || Client::get().map_or(Ok(()), |client| client.set_gpu_recording(recording));
     let switched = if recording { switch_gpu() } else { Ok(()) };
@@ -70,7 +86,7 @@ pub fn set_recording(recording: bool) -> bool {
 pub fn keep_time(started: Instant) -> Option<Duration> {
     let plan = plan()?;
     let next = || {
-        let state = lock(&STATE);
+        let state = lock(STATE.get());
         let opens = plan
             .delay
             .filter(|_| !state.delay_passed)
@@ -82,7 +98,7 @@ pub fn keep_time(started: Instant) -> Option<Duration> {
         opens.into_iter().chain(closes).min()
     };
     if let Some((Duration::ZERO, recording)) = next() {
-        lock(&STATE).delay_passed |= recording;
+        lock(STATE.get()).delay_passed |= recording;
         set_recording(recording);
     }
     next().map(|(wait, _)| wait)
@@ -93,6 +109,21 @@ pub fn profiler_call(recording: bool) {
     if session::settings().is_ok_and(|settings| settings.start == Start::Profiler) {
         set_recording(recording);
     }
+}
+
+/// Why nothing was recorded, where the settings named something that never came.
+pub fn never_opened() -> Option<String> {
+    let settings = session::settings().ok()?;
+    Some(match (&settings.window.range, lock(RANGES.get()).matched) {
+        (Some(range), 0) => format!("no NVTX range matched \"{range}\""),
+        (Some(range), matched) => {
+            format!("the range \"{range}\" did not reach a chosen occurrence, but only {matched}")
+        }
+        _ if settings.start == Start::Profiler => {
+            "the program never called cudaProfilerStart".into()
+        }
+        _ => format!("the program ended within the delay of {:?}", settings.window.delay?),
+    })
 }
 
 pub fn follows_ranges() -> bool {
@@ -113,7 +144,7 @@ pub fn around_range(thread: ThreadId, nvtx: Nvtx, record: impl FnOnce(Nvtx)) {
     };
     match begins {
         Some(note) if pattern.matches(note.text.as_str()) => {
-            let mut ranges = lock(&RANGES);
+            let mut ranges = lock(RANGES.get());
             ranges.matched += 1;
             if occurrences.as_ref().is_none_or(|chosen| chosen.contains(ranges.matched)) {
                 ranges.open.push(range);
@@ -124,7 +155,7 @@ pub fn around_range(thread: ThreadId, nvtx: Nvtx, record: impl FnOnce(Nvtx)) {
         Some(_) => record(nvtx),
         None => {
             record(nvtx);
-            let mut ranges = lock(&RANGES);
+            let mut ranges = lock(RANGES.get());
             if let Some(index) = ranges.open.iter().position(|open| *open == range) {
                 ranges.open.swap_remove(index);
                 if ranges.open.is_empty() {

@@ -12,7 +12,7 @@ use crate::cupti::Client;
 use crate::file::Journal;
 use crate::host::Collector;
 use crate::timeline::Timeline;
-use crate::{flusher, status};
+use crate::{flusher, status, window};
 
 /// Queues are emptied this often, which keeps them small at the highest launch rates.
 const COLLECT_EVERY: Duration = Duration::from_millis(20);
@@ -187,7 +187,11 @@ impl Work {
                 end.lost,
             ));
         }
+        if let Some(why) = window::never_opened().filter(|_| !self.timeline.has_recorded()) {
+            status::say(&format!("no GPU work was recorded: {why}"));
+        }
         self.write()?;
+        self.journal.drop_branch()?;
         self.journal.end(Vec::new(), end)
     }
 

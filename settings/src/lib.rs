@@ -35,7 +35,7 @@ pub const MAX_SIZE: &str = "TRACER_MAX_SIZE";
 pub const KEEP: &str = "TRACER_KEEP";
 /// Those that can keep a process from recording all that it does.
 pub const NARROWING: [&str; 6] = [START, DELAY, DURATION, RANGE, OCCURRENCES, RANKS];
-const VARIABLES: [&str; 11] =
+pub const VARIABLES: [&str; 11] =
     [OUTPUT, RECORD, CUPTI, START, DELAY, DURATION, RANGE, OCCURRENCES, RANKS, MAX_SIZE, KEEP];
 
 /// A setting that cannot be used. The message ends with the remedy.
@@ -88,7 +88,10 @@ impl Settings {
             RECORD => self.record = text()?.parse()?,
             START => self.start = text()?.parse()?,
             DELAY => self.window.delay = Some(duration(text()?)?),
-            DURATION => self.window.duration = Some(duration(text()?)?),
+            DURATION => {
+                let longer = Some(duration(text()?)?).filter(|duration| !duration.is_zero());
+                self.window.duration = Some(longer.ok_or("a window must last some time")?);
+            }
             RANGE => self.window.range = Some(text()?.into()),
             OCCURRENCES => self.window.occurrences = Some(Numbers::counted_from_one(text()?)?),
             RANKS => self.ranks = Some(text()?.parse()?),

@@ -38,6 +38,11 @@ impl std::str::FromStr for OutputPattern {
 }
 
 impl OutputPattern {
+    /// Makes the folder of `resolved`, if the pattern ends with a slash. Writing there reports a failure.
+    pub fn create_folder(&self, resolved: &Path) {
+        resolved.parent().filter(|_| self.0.ends_with('/')).map(std::fs::create_dir);
+    }
+
     /// Whether it names one file for all the ranks of a job.
     pub fn is_shared(&self) -> bool {
         let fields = self.0.replace("%%", "");

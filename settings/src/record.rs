@@ -16,9 +16,13 @@ pub enum Part {
     Queries,
     /// The driver calls that a runtime call makes.
     Nested,
+    /// Of context creation, allocations and failed calls.
+    Stacks,
+    /// Of launches and synchronisations.
+    LaunchStacks,
 }
 
-const NAMES: [(Part, &str); 8] = [
+const NAMES: [(Part, &str); 10] = [
     (Part::Gpu, "gpu"),
     (Part::GraphNodes, "graph-nodes"),
     (Part::Idle, "idle"),
@@ -27,13 +31,15 @@ const NAMES: [(Part, &str); 8] = [
     (Part::Overhead, "overhead"),
     (Part::Queries, "queries"),
     (Part::Nested, "nested"),
+    (Part::Stacks, "stacks"),
+    (Part::LaunchStacks, "launch-stacks"),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Parts(u32);
 
 impl Parts {
-    const FULL: Self = Self((1 << NAMES.len()) - 1);
+    const FULL: Self = Self((1 << NAMES.len()) - 1).without(Part::LaunchStacks);
     const DEFAULT: Self = Self::FULL.without(Part::Queries).without(Part::Nested);
     const LIGHT: Self = Self::DEFAULT.without(Part::Gpu).without(Part::Overhead);
     const LEVELS: [(&str, Self); 3] =
@@ -108,11 +114,11 @@ mod tests {
 
     #[test]
     fn levels_and_parts_combine() {
-        assert_eq!(names("default").unwrap(), "gpu graph-nodes idle memory nvtx overhead");
-        assert_eq!(names("light").unwrap(), "memory nvtx");
-        assert_eq!(names("light+gpu, -nvtx").unwrap(), "gpu graph-nodes idle memory");
-        assert_eq!(names("-graph-nodes,-idle").unwrap(), "gpu memory nvtx overhead");
-        assert_eq!(names("full,-gpu").unwrap(), "memory nvtx overhead queries nested");
+        assert_eq!(names("default").unwrap(), "gpu graph-nodes idle memory nvtx overhead stacks");
+        assert_eq!(names("light").unwrap(), "memory nvtx stacks");
+        assert_eq!(names("light+gpu, -nvtx").unwrap(), "gpu graph-nodes idle memory stacks");
+        assert_eq!(names("-graph-nodes,-idle").unwrap(), "gpu memory nvtx overhead stacks");
+        assert_eq!(names("full,-gpu").unwrap(), "memory nvtx overhead queries nested stacks");
     }
 
     #[test]

@@ -72,7 +72,7 @@ class Arena:
             sys.exit(f"{contestant} failed on {command}: {stderr}")
 
         if contestant == NSYS:
-            result.operations = sum(nsys.counts(report).values())
+            result.operations = sum(map(nsys.counts(report).__getitem__, nsys.TABLES))
             result.file_bytes = report.with_suffix(".nsys-rep").stat().st_size
         elif contestant == TRACER:
             result.operations = sum(map(int, re.findall(r"(\d+) (?:kernel|cop|memset)", stderr)))

@@ -1,10 +1,15 @@
-/* steps COUNT MS: step N is a range that launches 10 kernels with a grid of N, and does not wait
+/* steps COUNT MS [forked]: step N is a range that launches 10 kernels with a grid of N, and does not wait
  * for them. MS pass between steps. Steps 2 and 4 are between cuProfilerStart and cuProfilerStop. */
 #include "gpu.h"
 
 int main(int count, char **words) {
   char name[32];
   uint64_t block;
+  if (count > 3) { /* The steps then run in a child, forked inside a step 0. */
+    push("step 0");
+    if (fork()) return wait(NULL), 0;
+    pop();
+  }
   push("main");
   start_cuda();
   CHECK(cuMemAlloc_v2(&block, 1 << 20));

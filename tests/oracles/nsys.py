@@ -43,6 +43,16 @@ def counts(report: Path) -> dict[str, int]:
         for key, kind in TABLES.items():
             if (table := f"CUPTI_ACTIVITY_KIND_{kind}") in present:
                 (found[key],) = connection.execute(f"select count(*) from {table}").fetchone()
+        if found["kernels"]:
+            kernels = "from CUPTI_ACTIVITY_KIND_KERNEL join StringIds on id = shortName"
+            for name, count, time in connection.execute(
+                f"select value, count(*), sum(end - start) {kernels} group by 1"
+            ):
+                found |= {f"count_{name}": count, f"ns_{name}": time}
+        if found["memcpys"]:
+            (found["copied_bytes"],) = connection.execute(
+                "select sum(bytes) from CUPTI_ACTIVITY_KIND_MEMCPY"
+            ).fetchone()
         return found
 
 

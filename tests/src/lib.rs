@@ -6,8 +6,10 @@
 mod expect;
 pub mod hazards;
 mod kit;
+pub mod reports;
 mod run;
 mod scenario;
+mod scrub;
 pub mod simulated;
 mod trace;
 
@@ -15,4 +17,5 @@ pub use expect::{complete, consistent, loads_cleanly, same_counts_as_nsys};
 pub use kit::{built, repository, tool};
 pub use run::{Facts, Run};
 pub use scenario::{SCENARIOS, Scenario, nsys_counts, nvcc};
+pub use scrub::scrub;
 pub use trace::{Trace, events};

@@ -34,6 +34,7 @@ pub fn rank(rank: u32, steps: u64) -> impl Iterator<Item = Event> {
             creator: Some(thread),
             creation,
             mps: false,
+            stack: None,
         }),
     ];
     let shape = Shape {

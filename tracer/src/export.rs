@@ -1,28 +1,33 @@
-//! `tracer export`: a stretch of a trace, as a trace.
+//! `tracer export`: a piece of a trace, the audit's findings on it, or its memory as a flame graph.
 
-use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
-use tracer_events::{CallBegin, CorrelationId, End, Event, Span, Standing, Timestamp};
+use anyhow::{Context, Result, bail, ensure};
+use tracer_analysis::units;
+use tracer_events::{Event, Finding, Span, ThreadId, Timestamp};
 use tracer_settings::{Numbers, Pattern};
-use viewer_export::Writer;
 
+use crate::config::Config;
 use crate::destination::Destination;
+use crate::excerpt::Excerpt;
+use crate::flame_graph::{Flames, Moment, SVG_START};
 use crate::inputs::{self, Input};
-use crate::{announce, merge, range_search};
+use crate::terminal::say;
+use crate::{announce, audit, merge, range_search};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   tracer export big.pftrace --from 90s --to 92s -o part.pftrace
-  tracer export big.pftrace --range 'step *' --occurrences 100-102 --ranks 0,1 -o part.pftrace")]
+  tracer export big.pftrace --range 'step *' --occurrences 100-102 --ranks 0,1 -o part.pftrace
+  tracer export app.pftrace --findings -o findings.pftrace
+  tracer export app.pftrace --flame-graph peak -o memory.svg")]
 pub struct Options {
     /// Traces, or folders of them
     #[arg(required = true, value_name = "TRACE")]
     traces: Vec<PathBuf>,
-    /// The new trace
+    /// The new trace, or for a flame graph a .svg or .folded file
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     /// Begin this long after the trace does
@@ -40,10 +45,15 @@ pub struct Options {
     /// Keep only these ranks, as in 0,4-7
     #[arg(long, value_name = "LIST")]
     ranks: Option<Numbers>,
+    /// Mark each of the audit's findings at its place
+    #[arg(long)]
+    findings: bool,
+    /// Instead of a trace, draw the device memory that was live then, by call stack
+    #[arg(long, value_enum, value_name = "WHEN", conflicts_with_all = ["from", "to", "range", "findings"])]
+    flame_graph: Option<Moment>,
 }
 
 pub fn run(options: Options) -> Result<ExitCode> {
-    let destination = Destination::new(options.output.clone(), true)?;
     let mut inputs = inputs::open(&options.traces)?;
     let is_output =
         |input: &Input| input.path.canonicalize().ok() == options.output.canonicalize().ok();
@@ -61,6 +71,11 @@ pub fn run(options: Options) -> Result<ExitCode> {
             .is_none_or(|ranks| ranks.contains(input.process.rank.unwrap_or(0).into()))
     });
     ensure!(!inputs.is_empty(), "no process has one of these ranks");
+    if let Some(moment) = options.flame_graph {
+        return flame_graph(&inputs, moment, &options.output);
+    }
+    let destination = Destination::new(options.output.clone(), true)?;
+    let mut findings = options.findings.then(|| findings(&inputs)).transpose()?.map(Vec::into_iter);
     let stretch = match &options.range {
         Some(pattern) => range_search::find(&inputs, pattern, &options.occurrences)?,
         None => stretch(origin, options.from, options.to)?,
@@ -69,18 +84,14 @@ pub fn run(options: Options) -> Result<ExitCode> {
         let mut last = origin;
         let mut kept_any = false;
         for (input, shown_pid) in inputs.iter().zip(merge::shown_pids(&inputs)) {
-            let (standing, ended) = standing_before(input, stretch.start, shown_pid)?;
-            last = last.max(ended);
-            if input.process.origin() <= stretch.end && ended >= stretch.start {
+            let (excerpt, findings) = (
+                Excerpt::prepare(input, stretch, shown_pid)?,
+                findings.as_mut().and_then(Iterator::next),
+            );
+            last = last.max(excerpt.ended);
+            if !excerpt.is_empty() {
                 kept_any = true;
-                excerpt(
-                    input,
-                    &standing,
-                    stretch,
-                    ended,
-                    Writer::new(&mut *file, input.section.key),
-                    shown_pid,
-                )?;
+                excerpt.write(&mut *file, findings)?;
             }
         }
         ensure!(
@@ -91,6 +102,11 @@ pub fn run(options: Options) -> Result<ExitCode> {
         Ok(())
     })?;
     announce::contents(&path, &Input::outline(&path)?);
+    if options.range.is_some() && inputs.iter().any(|input| input.process.kept_from.is_some()) {
+        say(
+            "occurrences were counted from where the source begins, which is not where its run did",
+        );
+    }
     announce::viewer();
     Ok(ExitCode::SUCCESS)
 }
@@ -104,92 +120,45 @@ pub fn stretch(origin: Timestamp, from: Option<Duration>, to: Option<Duration>) 
     }
 }
 
-fn show_as(event: &mut Event, shown_pid: Option<u32>) {
-    if let Event::Process(process) = event {
-        process.shown_pid = shown_pid;
+/// Those of each process, but for the rules that the config file allows.
+fn findings(inputs: &[Input]) -> Result<Vec<Vec<Event>>> {
+    let (mut found, mut events) = (audit::audit(inputs)?, vec![Vec::new(); inputs.len()]);
+    audit::allow(&mut found, &Config::load(None)?.audit.allow);
+    say(&format!("marking {}", units::counted(found.findings.len() as u64, "finding", "findings")));
+    let origin = inputs::origin(inputs);
+    for finding in found.findings {
+        events[finding.index].push(Event::Finding(Box::new(Finding {
+            at: origin.plus(finding.at_ns).max(inputs[finding.index].process.origin()),
+            thread: finding.thread.map(ThreadId),
+            rule: finding.rule.into(),
+            severity: finding.severity,
+            message: [vec![finding.message], finding.details].concat().join("\n"),
+            fix: finding.fix.into(),
+            stack: (!finding.stack.is_empty()).then(|| finding.stack.join("\n").into()),
+        })));
     }
+    Ok(events)
 }
 
-/// What was alive at `start`, and when the process was last heard of.
-fn standing_before(
-    input: &Input,
-    start: Timestamp,
-    shown_pid: Option<u32>,
-) -> Result<(Standing, Timestamp)> {
-    let (mut standing, mut last) = (Standing::default(), input.process.origin());
-    input.read(|mut event| {
-        show_as(&mut event, shown_pid);
-        let span = event.span();
-        last = span.map_or(last, |span| span.end.max(last));
-        if span.is_none_or(|span| span.start < start) {
-            standing.add(&event);
-        }
-        Ok(())
-    })?;
-    Ok((standing, last))
-}
-
-/// Writes what happened in `stretch`, and the GPU work that was launched in it.
-fn excerpt(
-    input: &Input,
-    standing: &Standing,
-    stretch: Span,
-    ended: Timestamp,
-    mut writer: Writer<viewer_export::Deflate<impl Write>>,
-    shown_pid: Option<u32>,
-) -> Result<()> {
-    let cuts_start = stretch.start > input.process.origin();
-    let is_whole = !cuts_start && ended <= stretch.end;
-    if cuts_start {
-        writer.begin_at(standing, stretch.start)?;
-    }
-    let start = if cuts_start { stretch.start } else { Timestamp(0) };
-    let mut end = End {
-        at: stretch.end.min(ended),
-        failure: Some("it is an excerpt".into()),
-        ..End::default()
+fn flame_graph(inputs: &[Input], moment: Moment, output: &Path) -> Result<ExitCode> {
+    let is_svg = match output.extension().and_then(|extension| extension.to_str()) {
+        Some(extension @ ("svg" | "folded")) => extension == "svg",
+        _ => bail!("a flame graph goes into a .svg or .folded file, and not into {output:?}"),
     };
-    // Ids grow with time, so the first and last say which launches are inside.
-    let mut launched: Option<(CorrelationId, CorrelationId)> = None;
-    input.read(|mut event| {
-        show_as(&mut event, shown_pid);
-        let is_inside =
-            event.span().is_none_or(|span| span.end >= start && span.start <= stretch.end);
-        let keeps = match &mut event {
-            Event::Process(_) | Event::Device(_) => !cuts_start,
-            Event::End(_) => is_whole,
-            Event::Gpu(operation) => {
-                is_inside
-                    || launched.is_some_and(|(first, last)| {
-                        (first..=last).contains(&operation.correlation)
-                    })
-            }
-            Event::Idle { span, .. } => {
-                *span = Span::new(span.start.max(start), span.end.min(stretch.end));
-                is_inside
-            }
-            _ => is_inside,
-        };
-        match &event {
-            _ if !keeps => return Ok(()),
-            Event::CallBegin(CallBegin { launches: Some(launches), .. }) => {
-                let (id, (first, last)) = (launches.correlation, launched.unzip());
-                launched = Some((first.unwrap_or(id).min(id), last.unwrap_or(id).max(id)));
-            }
-            Event::Gpu(operation) => {
-                end.totals.count(&operation.work);
-                end.at = end.at.max(operation.span.end);
-            }
-            Event::Loss(loss) => end.lost.add(loss.lost),
-            Event::Context(_) => end.totals.contexts += 1,
-            _ => {}
-        }
-        Ok(writer.write(&event)?)
-    })?;
-    // One that was cut short inside the stretch stays so, with its open calls.
-    if !is_whole && (input.end.is_some() || ended > stretch.end) {
-        end.totals.contexts += if cuts_start { standing.contexts() as u64 } else { 0 };
-        writer.write(&Event::End(end))?;
-    }
-    Ok(writer.flush()?)
+    let is_anothers =
+        is_svg && std::fs::read(output).is_ok_and(|old| !old.starts_with(SVG_START.as_bytes()));
+    ensure!(
+        !is_anothers,
+        "{output:?} exists and is not a flame graph of ours; choose another file with -o"
+    );
+    let flames = Flames::gather(inputs, moment)?;
+    let title = format!(
+        "{} of device memory at {}",
+        units::bytes(flames.bytes()),
+        if moment == Moment::Peak { "the peak" } else { "the end" }
+    );
+    std::fs::write(output, if is_svg { flames.svg(&title) } else { flames.folded() })
+        .with_context(|| format!("cannot write {output:?}"))?;
+    say(&format!("wrote {} ({title})", output.display()));
+    Ok(ExitCode::SUCCESS)
 }

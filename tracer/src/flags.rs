@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use anyhow::{Result, anyhow};
 use tracer_settings::{
     CUPTI, DELAY, DURATION, KEEP, MAX_SIZE, OCCURRENCES, OUTPUT, RANGE, RANKS, RECORD, START,
-    Settings,
+    Settings, VARIABLES,
 };
 
 const WINDOWS: &str = "When to record";
@@ -18,7 +18,7 @@ pub struct Flags {
     #[arg(short, long, value_name = "FILE")]
     output: Option<OsString>,
     /// A level (light, default, full), then +PART or -PART: gpu, graph-nodes, idle, memory, nvtx,
-    /// overhead, queries, nested [TRACER_RECORD]
+    /// overhead, queries, nested, stacks, launch-stacks [TRACER_RECORD]
     #[arg(long, value_name = "WHAT", allow_hyphen_values = true)]
     record: Option<OsString>,
     /// The libcupti to load, where the search picks wrongly [TRACER_CUPTI]
@@ -88,15 +88,21 @@ impl Flags {
         let variables: std::collections::BTreeMap<_, _> =
             std::env::vars_os().chain(self.variables()).collect();
         Settings::from_variables(variables).map_err(|error| {
-            // Each setting goes by the name that it was given under.
-            let as_flag = |message: String, (name, _): (OsString, _)| {
-                let name = name.to_string_lossy();
-                message.replace(
-                    &*name,
-                    &name.replace("TRACER_", "--").replace('_', "-").to_lowercase(),
-                )
+            // Each setting goes by its flag, unless it came from the environment.
+            let is_flag = |name: &&str| {
+                std::env::var_os(name).is_none()
+                    || self.variables().any(|(given, _)| given == **name)
             };
-            anyhow!(self.variables().fold(error.to_string(), as_flag))
+            let as_flag = |message: String, name: &str| {
+                message
+                    .replace(name, &name.replace("TRACER_", "--").replace('_', "-").to_lowercase())
+            };
+            match VARIABLES.contains(&&*error.variable) {
+                true => {
+                    anyhow!(VARIABLES.into_iter().filter(is_flag).fold(error.to_string(), as_flag))
+                }
+                false => error.into(),
+            }
         })
     }
 }

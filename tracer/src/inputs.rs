@@ -1,11 +1,14 @@
 //! The traces that a command is given: files, or folders of parts.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom, Take};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
+use indicatif::ProgressBar;
+use tracer_analysis::Who;
 use tracer_events::{End, Event, Process, Timestamp};
 use viewer_export::{Outline, ReadError, Reader, Section};
 
@@ -18,25 +21,48 @@ pub struct Input {
     /// `None` if it was cut short.
     pub end: Option<End>,
     pub section: Section,
+    /// A flight recorder puts another file under the same name.
+    inode: u64,
 }
 
 impl Input {
     /// The processes of a file.
     pub fn outline(path: &Path) -> Result<Vec<Self>, ReadError> {
-        let Outline { processes, sections, .. } = Outline::read(BufReader::new(File::open(path)?))?;
-        let input = |((process, end), section)| Self { path: path.into(), process, end, section };
+        let file = File::open(path)?;
+        let Outline { processes, sections, .. } = Outline::read(BufReader::new(&file))?;
+        let inode = file.metadata()?.ino();
+        let input =
+            |((process, end), section)| Self { path: path.into(), process, end, section, inode };
         Ok(processes.into_iter().zip(sections).map(input).collect())
     }
 
     pub fn bytes(&self) -> io::Result<Take<File>> {
         let (mut file, bytes) = (File::open(&self.path)?, &self.section.bytes);
+        if file.metadata().is_ok_and(|now| now.ino() != self.inode || now.len() < bytes.end) {
+            return Err(io::Error::other(
+                "it was replaced while it was read; try again, or copy it first",
+            ));
+        }
         file.seek(SeekFrom::Start(bytes.start))?;
         Ok(file.take(bytes.end - bytes.start))
     }
 
-    pub fn read(&self, mut each: impl FnMut(Event) -> Result<()>) -> Result<()> {
+    pub fn size(&self) -> u64 {
+        self.section.bytes.end - self.section.bytes.start
+    }
+
+    pub fn read(&self, each: impl FnMut(Event) -> Result<()>) -> Result<()> {
+        self.read_showing(&ProgressBar::hidden(), each)
+    }
+
+    pub fn read_showing(
+        &self,
+        progress: &ProgressBar,
+        mut each: impl FnMut(Event) -> Result<()>,
+    ) -> Result<()> {
         let named = |error| anyhow!("{:?}: {error}", self.path);
-        let bytes = BufReader::new(self.bytes().map_err(ReadError::Io).map_err(named)?);
+        let bytes =
+            BufReader::new(progress.wrap_read(self.bytes().map_err(ReadError::Io).map_err(named)?));
         for read in Reader::from_offset(bytes, self.section.bytes.start) {
             match read.map_err(named)? {
                 (key, event) if key == self.section.key => each(event)?,
@@ -46,13 +72,8 @@ impl Input {
         Ok(())
     }
 
-    /// `rank 3`, or else the program and its pid.
-    pub fn title(&self) -> String {
-        let Process { name, pid, rank, .. } = &self.process;
-        rank.map_or_else(
-            || format!("{name} ({pid})"),
-            |rank| format!("rank {rank}, {name} ({pid})"),
-        )
+    pub fn title(&self) -> Who {
+        (&self.process).into()
     }
 }
 
@@ -99,13 +120,25 @@ pub fn open(paths: &[PathBuf]) -> Result<Vec<Input>> {
             }
         }
     }
-    // Of two copies, the longer was taken later.
-    inputs.sort_by_key(|input| {
-        std::cmp::Reverse(input.section.bytes.end - input.section.bytes.start)
-    });
-    let (given, mut seen) = (inputs.len(), HashSet::new());
-    inputs.retain(|input| seen.insert(input.section.key));
-    if inputs.len() < given {
+    // Of two copies that begin alike, the longer holds the shorter.
+    inputs.sort_by_key(|input| std::cmp::Reverse(input.size()));
+    let (mut seen, mut repeated) = (HashMap::new(), false);
+    for input in std::mem::take(&mut inputs) {
+        match seen.get(&input.section.key).map(|&index| -> &Input { &inputs[index] }) {
+            Some(first) if first.process.kept_from == input.process.kept_from => repeated = true,
+            Some(first) => bail!(
+                "{:?} and {:?} are different pieces of {}; give only one",
+                first.path,
+                input.path,
+                input.title()
+            ),
+            None => {
+                seen.insert(input.section.key, inputs.len());
+                inputs.push(input);
+            }
+        }
+    }
+    if repeated {
         say("a process that is given more than once is read once");
     }
     anyhow::ensure!(!inputs.is_empty(), "there is no process to read");

@@ -2,19 +2,28 @@
 #![forbid(unsafe_code)]
 
 mod announce;
+mod audit;
+mod auto_ranges;
 mod child;
+mod config;
 mod demo;
 mod destination;
+mod digest;
 mod doctor;
+mod excerpt;
 mod export;
 mod flags;
+mod flame_graph;
 mod inputs;
 mod installation;
 mod merge;
 mod parts;
 mod processes;
 mod range_search;
+mod report;
 mod run;
+mod study;
+mod summary;
 mod switch;
 mod terminal;
 
@@ -33,18 +42,23 @@ const UNUSABLE: u8 = 2;
     after_help = "Examples:
   tracer demo
   tracer run -o train.pftrace -- python train.py
+  tracer summary train.pftrace
   LD_PRELOAD=$(tracer lib-path) ./app"
 )]
 enum Command {
     /// Trace a command and all its processes into one file
     Run(run::Options),
+    /// Show where the time and memory went
+    Summary(summary::Options),
+    /// Show what is wrong, and how to fix it
+    Audit(audit::Options),
     /// Start recording in a running process
     Start(switch::Options),
     /// Stop recording in a running process
     Stop(switch::Options),
     /// Join traces into one timeline
     Merge(merge::Options),
-    /// Cut a stretch of time, an NVTX range or some ranks out of a trace
+    /// Cut a piece out of a trace, mark its findings, or draw its memory as a flame graph
     Export(export::Options),
     /// Trace a sample program, or without a GPU, replay a recording of it
     Demo(demo::Options),
@@ -57,6 +71,8 @@ enum Command {
 fn dispatch(command: Command) -> Result<ExitCode> {
     match command {
         Command::Run(options) => run::run(options),
+        Command::Summary(options) => summary::run(options),
+        Command::Audit(options) => audit::run(options),
         Command::Start(options) => switch::run(options, true),
         Command::Stop(options) => switch::run(options, false),
         Command::Merge(options) => merge::run(options),

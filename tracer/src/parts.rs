@@ -20,6 +20,8 @@ const GRACE: Duration = Duration::from_secs(2);
 /// In a job's folder, the marks of a rank that has ended, and of one that left a process running.
 const ENDED: &str = "ended";
 const RUNNING: &str = "running";
+/// By how many runs one rank can be ahead of another.
+const MOST_ROUNDS: u32 = 16;
 
 pub struct Parts {
     /// All that is joined.
@@ -85,12 +87,27 @@ impl Parts {
 
     /// Takes this rank's place in the folder that all ranks of `job` share.
     pub fn share(output: &Path, job: &Job, rank: u32) -> io::Result<Self> {
-        let folder = beside(output, &format!(".{}.parts", job.id))?;
-        let own = folder.join(format!("rank{rank}"));
-        // Another rank may have made it. Any other failure shows in the next line.
-        let _ = fs::create_dir(&folder);
-        fs::create_dir(&own)?;
-        Ok(Self { folder, own, ranks: Some(job.ranks) })
+        // A script can run us several times, and ranks get through those at their own pace.
+        let numbered = |number| match number {
+            1 => beside(output, &format!(".{}.parts", job.id)),
+            _ => beside(output, &format!(".{}.{number}.parts", job.id)),
+        };
+        let folders = (1..=MOST_ROUNDS).map(numbered).collect::<io::Result<Vec<_>>>()?;
+        let after_all =
+            folders.iter().rposition(|folder| folder.exists()).map_or(0, |last| last + 1);
+        let mut problem = io::ErrorKind::AlreadyExists.into();
+        for (index, folder) in folders.into_iter().enumerate().take(after_all + 1) {
+            if index == after_all {
+                // Another rank may have just made it. Any other failure shows below.
+                let _ = fs::create_dir(&folder);
+            }
+            let own = folder.join(format!("rank{rank}"));
+            match fs::create_dir(&own) {
+                Ok(()) => return Ok(Self { folder, own, ranks: Some(job.ranks) }),
+                Err(error) => problem = error,
+            }
+        }
+        Err(problem)
     }
 
     /// The value of `TRACER_OUTPUT` that sends each process's trace here.
@@ -153,7 +170,18 @@ impl Parts {
             return Ok(Joined::Later);
         }
 
-        let (parts, problems) = outlines(&self.folder)?;
+        let (parts, mut problems) = outlines(&self.folder)?;
+        // With one command for all, nobody on that host has looked for it.
+        let is_remote =
+            |part: &&Input| part.end.is_none() && part.process.host != host && self.ranks.is_none();
+        problems.extend(parts.iter().find(is_remote).map(|part| {
+            format!(
+                "{} may still be running on {}, so {:?} stays",
+                part.title(),
+                part.process.host,
+                self.folder
+            )
+        }));
         problems.iter().for_each(|problem| say(problem));
         let is_all = problems.is_empty()
             && straggler.is_none()
@@ -166,7 +194,10 @@ impl Parts {
             _ => Some(destination.write(|file| merge::join(&parts, file))?),
         };
         if is_all {
-            fs::remove_dir_all(&self.folder)
+            // Renamed first, or a rank could take its emptied place in it for the next run.
+            let leaving = self.folder.with_extension("removing");
+            fs::rename(&self.folder, &leaving)
+                .and_then(|()| fs::remove_dir_all(leaving))
                 .with_context(|| format!("cannot remove {:?}", self.folder))?;
         }
         Ok(path.map_or(Joined::Nothing, |path| Joined::Trace(path, parts)))

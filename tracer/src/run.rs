@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
 
 use anyhow::{Result, anyhow, bail};
-use tracer_settings::{CUPTI, Identity, Job, OUTPUT, OutputPattern, Settings, Start};
+use tracer_settings::{CUPTI, Identity, Job, OUTPUT, OutputPattern, Settings, Start, Window};
 
 use crate::destination::Destination;
 use crate::flags::Flags;
 use crate::parts::{Joined, Parts};
 use crate::terminal::say;
-use crate::{UNUSABLE, announce, child, installation};
+use crate::{UNUSABLE, announce, auto_ranges, child, digest, installation};
 
 const INJECTION: &str = "CUDA_INJECTION64_PATH";
 /// As shells report a command that cannot be started.
@@ -28,6 +28,9 @@ const NOT_FOUND: u8 = 127;
 pub struct Options {
     #[command(flatten)]
     flags: Flags,
+    /// Give PyTorch's operators and optimizer steps, and each pytest test, a range
+    #[arg(long)]
+    auto_ranges: bool,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
     command: Vec<OsString>,
@@ -51,10 +54,14 @@ pub fn inject(command: &mut Command, library: &Path) {
     command.env("LD_PRELOAD", preloads.join(OsStr::new(":")));
 }
 
-pub fn run(Options { flags, command }: Options) -> Result<ExitCode> {
+pub fn run(Options { flags, auto_ranges, command }: Options) -> Result<ExitCode> {
     let mut program = Command::new(&command[0]);
     program.args(&command[1..]);
-    Ok(match trace(program, &flags)? {
+    let modules = auto_ranges.then(|| auto_ranges::install(&mut program)).transpose()?;
+    let outcome = trace(program, &flags);
+    // Dying of the program's signal runs no destructor.
+    drop(modules);
+    Ok(match outcome? {
         Outcome::NotStarted(status) => ExitCode::from(status),
         Outcome::Ran(status, Err(())) if status.success() => ExitCode::from(UNUSABLE),
         Outcome::Ran(status, _) => child::end_like(status),
@@ -77,13 +84,15 @@ pub fn trace(mut program: Command, flags: &Flags) -> Result<Outcome> {
     let name = PathBuf::from(program.get_program());
     let who = Identity::here(&name);
     let path = OutputPattern::resolve(settings.output.as_ref(), &who);
+    settings.output.as_ref().inspect(|pattern| pattern.create_folder(&path));
     let job = Job::here().filter(|job| {
         job.ranks > 1 && settings.output.as_ref().is_some_and(OutputPattern::is_shared)
     });
-    let mut destination = Destination::new(path.clone(), who.rank.is_none() || job.is_some())?;
+    let is_shared = job.is_some();
+    let mut destination = Destination::new(path.clone(), who.rank.is_none() || is_shared)?;
     let parts = match job.zip(who.rank).map(|(job, rank)| Parts::share(&path, &job, rank)) {
         Some(Ok(shared)) => Ok(shared),
-        // This rank has run before in the same job, so it keeps to a file of its own.
+        // It keeps to a file of its own.
         Some(Err(_)) => {
             destination = Destination::new(path.clone(), false)?;
             Parts::create(&path)
@@ -116,9 +125,11 @@ pub fn trace(mut program: Command, flags: &Flags) -> Result<Outcome> {
             announce::trace(path, inputs);
             window(&settings)
                 .inspect(|window| say(&format!("only what ran {window} was recorded")));
-            announce::viewer();
+            digest::say_for(path);
         }
-        Ok(Joined::Nothing) if who.rank.is_none() || settings.records_rank(who.rank) => {
+        Ok(Joined::Nothing)
+            if is_shared || who.rank.is_none() || settings.records_rank(who.rank) =>
+        {
             announce_nothing(&destination, &settings)
         }
         Ok(_) => {}
@@ -142,13 +153,17 @@ fn announce_nothing(Destination { path, .. }: &Destination, settings: &Settings)
 }
 
 fn window(settings: &Settings) -> Option<String> {
-    let window = &settings.window;
-    Some(match (settings.start, window.delay, &window.range) {
+    let Window { delay, duration, range, occurrences } = &settings.window;
+    let from = match (settings.start, delay, range) {
         (Start::Api, ..) => "after tracer_start".into(),
         (Start::Profiler, ..) => "after cudaProfilerStart".into(),
         (Start::Manual, ..) => "after `tracer start`".into(),
         (_, Some(delay), _) => format!("from {delay:?} after CUDA started"),
+        (.., Some(range)) if occurrences.is_some() => {
+            format!("inside the chosen occurrences of \"{range}\"")
+        }
         (.., Some(range)) => format!("inside the NVTX range \"{range}\""),
-        _ => format!("in the first {:?}", window.duration?),
-    })
+        _ => return Some(format!("in the first {:?}", (*duration)?)),
+    };
+    Some(duration.map_or(from.clone(), |duration| format!("{from}, for up to {duration:?},")))
 }

@@ -1,12 +1,29 @@
 //! Text on its way to a terminal.
 
 use std::io::{self, Write};
+use std::path::Path;
 
 /// Names come from traced programs, and must not be able to move the cursor or start a line.
 pub fn plain(text: &str) -> String {
+    // The rest reorder text, or break lines in some viewers.
+    let is_unsafe =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let visible =
-        |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
+        |c: char| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() };
     text.chars().map(visible).collect()
+}
+
+/// As a shell takes it.
+pub fn quoted(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    let is_bare = text.chars().all(|c| c.is_alphanumeric() || "/._-+:%,@".contains(c));
+    if is_bare { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
+
+/// `COLUMNS`, or that of the terminal on stdout, or else 100.
+pub fn width() -> usize {
+    let columns = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    columns.or_else(|| Some(console::Term::stdout().size_checked()?.1.into())).unwrap_or(100)
 }
 
 /// One line on stderr. A closed stderr must not cost the traced program its exit status.

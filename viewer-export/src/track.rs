@@ -14,6 +14,8 @@ pub enum Track {
     /// The run's facts and losses. Its name says whether the trace is complete.
     Status,
     Pauses,
+    /// Of a thread, or else of the process.
+    Findings(Option<ThreadId>),
     Overhead(Lane),
     Modules(Lane),
     /// Calls, and the NVTX ranges and marks of the default domain.

@@ -1,7 +1,9 @@
 //! The words in a trace that people write SQL against. `docs/reading-a-trace.md` explains them;
 //! none may change.
 
-use tracer_events::{ContextEnding, ContextKind, Direction, MemoryKind, ModuleWorkKind, Residence};
+use tracer_events::{
+    ContextEnding, ContextKind, Direction, MemoryKind, ModuleWorkKind, Residence, Resource,
+};
 
 /// An enum that appears in a trace as text.
 pub trait Word: Copy + 'static {
@@ -44,6 +46,7 @@ words!(
         Alloc = "alloc",
         Idle = "idle",
         Tracer = "tracer",
+        Audit = "audit",
     }
 );
 
@@ -106,6 +109,12 @@ words!(
         Unwritten = "unwritten",
         Mps = "mps",
         Pid = "pid",
+        Stack = "stack",
+        Stale = "stale",
+        Rule = "rule",
+        Severity = "severity",
+        Message = "message",
+        Fix = "fix",
         ClockErrorNs = "clock_error_ns",
     }
 );
@@ -136,6 +145,13 @@ words!(MemoryKind {
     Array = "array",
     Pool = "pool",
     Virtual = "virtual",
+});
+
+words!(Resource {
+    Stream = "stream",
+    Event = "event",
+    Module = "module",
+    Pointer = "pointer",
 });
 
 words!(ContextKind {

@@ -6,6 +6,7 @@ use cupti_sys::{
 use tracer_events::{ContextEnding, ContextKind, Name};
 use tracer_settings::{Part, Parts};
 
+use super::handles;
 use super::params::Params;
 use super::targets::{self, ReadTarget};
 use crate::host::ApiId;
@@ -61,6 +62,12 @@ pub struct Api {
     pub(super) target: Option<ReadTarget>,
     /// `cudaProfilerStart` and `cudaProfilerStop`, with whether they start.
     pub(super) profiler: Option<bool>,
+    /// How many words of its arguments may be handles.
+    pub(super) handle_words: u8,
+    /// Where among them is the GPU on which it creates a context.
+    pub(super) new_context_device: Option<u8>,
+    /// Also when it succeeds.
+    pub(super) has_stack: bool,
     pub(super) context_call: Option<ContextCall>,
     /// A null stream means the thread's own default stream.
     pub(super) per_thread_stream: bool,
@@ -116,6 +123,8 @@ impl Api {
         let internal = full_name.starts_with('_') && launch.is_none();
         let chatty =
             internal || (launch.is_none() && CHATTY.iter().any(|word| base.contains(word)));
+        // A function ends with its context, and this is the only way to tell which that is.
+        let chatty = chatty && base != "cuModuleGetFunction";
         if !base.starts_with("cu") || (chatty && !parts.has(Part::Queries)) {
             return None;
         }
@@ -129,6 +138,12 @@ impl Api {
                 .filter(|p| parts.has(Part::Memory) || !p.is_memory()),
             target: targets::of(unsuffixed).filter(|_| parts.has(Part::Gpu)),
             profiler: base.contains("ProfilerSt").then(|| base.ends_with("Start")),
+            handle_words: handles::words(unsuffixed) as u8,
+            new_context_device: handles::device_of_new_context(full_name)
+                .filter(|_| parts.has(Part::Memory))
+                .map(|offset| offset as u8),
+            has_stack: parts.has(Part::LaunchStacks)
+                && (launch.is_some() || base.ends_with("Synchronize")),
             context_call,
             per_thread_stream: unsuffixed != full_name,
             capturable: launch.is_some() || base.ends_with("Async"),

@@ -3,15 +3,22 @@
 use std::ffi::{CStr, c_void};
 
 use cupti_sys::*;
-use tracer_events::{ContextEnding, ContextKind, StreamId, Timestamp};
+use tracer_events::{ContextKind, StreamId, Timestamp};
+use tracer_settings::Part;
 
 use super::apis::{Api, ContextCall, Launch};
 use super::client::Client;
-use super::functions::{self, Functions};
+use super::footprint::Footprint;
+use super::functions::Functions;
 use super::params::{Params, Returned, stream_ref};
+use super::resources;
 use super::targets::ReadTarget;
 use crate::host::{ApiId, Effect, Exit, Handle, Record, ThreadState, with_thread};
+use crate::stacks::{Allowance, RawStack};
 use crate::{clock, status, teardown, window};
+
+/// The answer to a poll, in the driver and in the runtime.
+const NOT_READY: u32 = 600;
 
 /// The calls that a thread is in: a runtime call, say, and the driver call that it made.
 #[derive(Default)]
@@ -23,8 +30,10 @@ pub struct CallState {
     launching: u64,
     /// When the last call with a slice or an effect began.
     entered: Timestamp,
-    context_call: Option<(ContextCall, Timestamp)>,
-    nodes_created: u32,
+    pub(super) context_call: Option<(ContextCall, Timestamp)>,
+    footprint: Option<Footprint>,
+    stacks: Allowance,
+    pub(super) nodes_created: u32,
     functions: Functions,
     /// Of the kernel that the outermost call launched.
     local_bytes: Option<u32>,
@@ -52,7 +61,7 @@ pub unsafe fn handle(client: &Client, domain: u32, id: u32, data: *const c_void)
                 });
             }
             CUPTI_CB_DOMAIN_RESOURCE => {
-                with_thread(|thread| resource(thread, client, id, &*data.cast()));
+                with_thread(|thread| resources::handle(thread, client, id, &*data.cast()));
             }
             CUPTI_CB_DOMAIN_STATE => fatal(&*data.cast()),
             _ => {}
@@ -87,6 +96,8 @@ unsafe fn enter(
     let at = calls.entered;
     if let Some(call) = api.context_call {
         calls.context_call = Some((call, at));
+        // SAFETY: `api` is this call's.
+        calls.footprint = unsafe { footprint(client, api, data) };
     }
     if shown {
         calls.shown |= bit(depth);
@@ -130,7 +141,7 @@ unsafe fn exit(thread: &mut ThreadState, client: &Client, api: &Api, data: &CUpt
         Returned { data, cupti, succeeded: status == 0, per_thread_stream, entered, nodes_created }
     };
     // SAFETY: `api.params` was chosen for this function.
-    let effect = unsafe {
+    let mut effect = unsafe {
         match api.params {
             Some(Params::Launch(function)) if status == 0 && !data.functionParams.is_null() => {
                 launched(function(data.functionParams), calls, client, data)
@@ -140,8 +151,21 @@ unsafe fn exit(thread: &mut ThreadState, client: &Client, api: &Api, data: &CUpt
             _ => None,
         }
     };
+    if let Some(Effect::Allocated { stack, .. }) = &mut effect {
+        *stack = client.parts.has(Part::Stacks).then(|| calls.stacks.take()).flatten();
+    }
+    let footprint = calls.footprint.take_if(|_| api.context_call.is_some()).filter(|_| status == 0);
     if let Some(effect) = effect {
         thread.note(effect);
+    }
+    if let Some(bytes) = footprint.and_then(Footprint::bytes) {
+        thread.note(Effect::ContextCost(bytes));
+    }
+    if status != 0 && status::is_recording() {
+        // SAFETY: `api` is this call's.
+        unsafe { failed(thread, client, api, data, status, depth) };
+    } else if shown && depth == 0 && api.has_stack {
+        thread.note(Effect::Stack(RawStack::take()));
     }
     if shown {
         let (correlation, local_bytes) = (data.correlationId, thread.calls.local_bytes);
@@ -153,6 +177,51 @@ unsafe fn exit(thread: &mut ThreadState, client: &Client, api: &Api, data: &CUpt
     if depth == 0 && api.runtime {
         teardown::hold_if_exiting();
     }
+}
+
+/// # Safety
+/// `data` must be that of a call of `api`.
+#[cold]
+unsafe fn failed(
+    thread: &mut ThreadState,
+    client: &Client,
+    api: &Api,
+    data: &CUpti_CallbackData,
+    status: u32,
+    depth: u8,
+) {
+    if status == NOT_READY {
+        return;
+    }
+    if api.handle_words > 0 && !data.functionParams.is_null() {
+        // SAFETY: its arguments are at least that long.
+        thread.note(Effect::Given(
+            unsafe {
+                std::slice::from_raw_parts(data.functionParams.cast(), api.handle_words.into())
+            }
+            .into(),
+        ));
+    }
+    if let Some(stack) =
+        (depth == 0 && client.parts.has(Part::Stacks)).then(|| thread.calls.stacks.take()).flatten()
+    {
+        thread.note(Effect::Stack(stack));
+    }
+}
+
+/// # Safety
+/// `data` must be that of a call of `api`.
+#[cold]
+unsafe fn footprint(client: &Client, api: &Api, data: &CUpti_CallbackData) -> Option<Footprint> {
+    let offset = api.new_context_device.filter(|_| !data.functionParams.is_null())?;
+    // SAFETY: the device is at that offset.
+    let device = unsafe { *data.functionParams.byte_add(offset.into()).cast() };
+    // Most calls that retain a primary context find it there.
+    let retains = api.context_call == Some(ContextCall::Creates(ContextKind::Primary));
+    if retains && client.driver.has_primary_context(device) != Some(false) {
+        return None;
+    }
+    Footprint::before(client.driver.bus(device)?)
 }
 
 /// # Safety
@@ -207,71 +276,6 @@ unsafe fn target(
         let kernel = (!function.is_null()).then(|| calls.functions.get(function, data).mangled);
         Record::Target { kernel: kernel.flatten(), stream }
     }
-}
-
-unsafe fn resource(
-    thread: &mut ThreadState,
-    client: &Client,
-    id: u32,
-    data: &CUpti_ResourceData,
-) -> Option<()> {
-    let (cupti, context) = (&client.cupti, data.context);
-    // SAFETY: the resource is alive during its callback, and `id` says which fields are set.
-    let effect = unsafe {
-        match id {
-            CUPTI_CBID_RESOURCE_CONTEXT_CREATED => {
-                let (id, device) = cupti.context_ids(context)?;
-                let (kind, began) = match thread.calls.context_call {
-                    Some((ContextCall::Creates(kind), began)) => (kind, began),
-                    _ => (ContextKind::Unknown, clock::now()),
-                };
-                let default_stream = cupti.stream_id(context, std::ptr::null_mut(), false);
-                Effect::ContextCreated {
-                    handle: context.into(),
-                    id,
-                    device,
-                    default_stream,
-                    kind,
-                    began,
-                    mps: client.driver.has_mps(device),
-                }
-            }
-            CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING => {
-                let how = match thread.calls.context_call {
-                    Some((ContextCall::Ends(how), _)) => how,
-                    _ => ContextEnding::Exit,
-                };
-                Effect::ContextEnding(cupti.context_ids(context)?.0, how)
-            }
-            CUPTI_CBID_RESOURCE_STREAM_CREATED => {
-                let stream = data.resourceHandle.stream;
-                let id = cupti.stream_id(context, stream, false)?;
-                Effect::StreamCreated {
-                    handle: stream.into(),
-                    context: cupti.context_ids(context)?.0,
-                    id,
-                }
-            }
-            CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING => {
-                Effect::StreamDestroyed(data.resourceHandle.stream.into())
-            }
-            CUPTI_CBID_RESOURCE_MODULE_LOADED | CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING => {
-                let loaded = id == CUPTI_CBID_RESOURCE_MODULE_LOADED;
-                if !loaded {
-                    functions::note_unload();
-                }
-                let module = data.resourceDescriptor.cast::<CUpti_ModuleResourceData>().as_ref()?;
-                Effect::Module { loaded, context: context.into(), bytes: module.cubinSize as u64 }
-            }
-            CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED => {
-                thread.calls.nodes_created = thread.calls.nodes_created.saturating_add(1);
-                return None;
-            }
-            _ => return None,
-        }
-    };
-    thread.note(effect);
-    None
 }
 
 /// CUPTI has shut itself down.

@@ -228,6 +228,7 @@ impl Client {
             )
         };
         self.buffers.count_lost(dropped);
+        guest::count_dropped(dropped * usize::from(guest::kinds() != Kinds::NONE));
         self.drained.store(forced, SeqCst);
         self.flushed_at.store(began.0, SeqCst);
     }

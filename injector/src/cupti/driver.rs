@@ -12,6 +12,8 @@ use crate::interpose::symbol;
 pub struct Driver {
     version: Option<unsafe extern "C" fn(*mut c_int) -> u32>,
     current_context: Option<unsafe extern "C" fn(*mut CUcontext) -> u32>,
+    primary_state: Option<unsafe extern "C" fn(c_int, *mut u32, *mut c_int) -> u32>,
+    bus: Option<unsafe extern "C" fn(*mut u8, c_int, c_int) -> u32>,
     device_attribute: Option<unsafe extern "C" fn(*mut c_int, u32, c_int) -> u32>,
     function_attribute: Option<unsafe extern "C" fn(*mut c_int, u32, CUfunction) -> u32>,
     kernel_attribute: Option<unsafe extern "C" fn(*mut c_int, u32, CUfunction, c_int) -> u32>,
@@ -34,6 +36,8 @@ impl Driver {
             Self {
                 version: function(library, c"cuDriverGetVersion"),
                 current_context: function(library, c"cuCtxGetCurrent"),
+                primary_state: function(library, c"cuDevicePrimaryCtxGetState"),
+                bus: function(library, c"cuDeviceGetPCIBusId"),
                 device_attribute: function(library, c"cuDeviceGetAttribute"),
                 function_attribute: function(library, c"cuFuncGetAttribute"),
                 kernel_attribute: function(library, c"cuKernelGetAttribute"),
@@ -49,6 +53,20 @@ impl Driver {
 
     pub fn is_loaded(&self) -> bool {
         self.version.is_some()
+    }
+
+    pub(super) fn has_primary_context(&self, device: c_int) -> Option<bool> {
+        let mut active = 0;
+        // SAFETY: the outputs are valid for writing.
+        (unsafe { self.primary_state?(device, &mut 0, &mut active) } == 0).then_some(active != 0)
+    }
+
+    /// The GPU's PCI address.
+    pub(super) fn bus(&self, device: c_int) -> Option<String> {
+        let mut text = [0; 32];
+        // SAFETY: it writes at most that many bytes.
+        (unsafe { self.bus?(text.as_mut_ptr(), text.len() as c_int, device) } == 0).then_some(())?;
+        Some(CStr::from_bytes_until_nul(&text).ok()?.to_str().ok()?.into())
     }
 
     /// Drivers before CUDA 12.3 do not say.

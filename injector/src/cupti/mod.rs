@@ -7,11 +7,14 @@ mod buffers;
 mod callbacks;
 mod client;
 mod driver;
+mod footprint;
 mod functions;
 pub mod guest;
+mod handles;
 mod kinds;
 pub mod library;
 mod params;
+mod resources;
 mod targets;
 
 pub use activity::{Activity, PoolNews, RawOp, RawWork};

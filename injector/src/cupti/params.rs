@@ -5,7 +5,7 @@
 use std::ffi::c_void;
 
 use cupti_sys::*;
-use tracer_events::{ContextId, MemoryKind, StreamId, Timestamp};
+use tracer_events::{ContextId, MemoryKind, Resource, StreamId, Timestamp};
 
 use super::{Cupti, arrays};
 use crate::host::{Effect, Handle, Space, StreamRef};
@@ -214,6 +214,13 @@ fn state(name: &str, base: &str) -> Option<unsafe fn(&Returned) -> Option<Effect
         ("cuGraphExecDestroy", _) => {
             read!(cuGraphExecDestroy_params, |call, a| Effect::GraphDestroyed(a.hGraphExec.into()))
         }
+        // Each has its result first.
+        ("cuEventCreate", _) => {
+            read!(*mut CUevent, |call, event| Effect::Created(Resource::Event, (**event).into()))
+        }
+        _ if base.starts_with("cuModuleLoad") || base == "cuModuleGetFunction" => {
+            read!(*mut CUfunction, |call, code| Effect::Created(Resource::Module, (**code).into()))
+        }
         // Every form has the new graph first, and nothing else is read.
         _ if base.starts_with("cuGraphInstantiate") => read!(*mut CUgraphExec, |call, exec| {
             Effect::GraphInstantiated { exec: (**exec).into(), nodes: call.nodes_created }
@@ -231,7 +238,7 @@ impl Returned<'_> {
     fn allocated(&self, kind: MemoryKind, address: u64, bytes: u64) -> Effect {
         // No context is 0 here, and all ones in some versions.
         let context = Some(self.data.contextUid).filter(|id| ![0, u32::MAX].contains(id));
-        Effect::Allocated { context: context.map(ContextId), kind, address, bytes }
+        Effect::Allocated { context: context.map(ContextId), kind, address, bytes, stack: None }
     }
 
     fn freed(&self, space: Space, address: u64) -> Effect {

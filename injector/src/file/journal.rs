@@ -148,12 +148,17 @@ impl Journal {
         self.seal_if_halted(|| end)
     }
 
+    pub fn drop_branch(&mut self) -> io::Result<()> {
+        self.writer.sink().send(Store::drop_next)
+    }
+
     pub fn take_back_ending(&mut self) -> io::Result<()> {
         self.writer.sink().send(|store| store.void(ENDING))
     }
 
     /// Ends the file without what was not yet flushed.
     pub fn abandon(&mut self, mut end: End) -> io::Result<()> {
+        self.drop_branch()?;
         let written = self.writer.sink().ask(Store::received)?;
         end.lost.unwritten = end.totals.operations().saturating_sub(written);
         self.end(Vec::new(), end)

@@ -21,6 +21,7 @@ pub struct Output {
 impl Output {
     pub fn create(pattern: Option<&OutputPattern>, who: &Identity) -> Result<Self, String> {
         let wanted = OutputPattern::resolve(pattern, who);
+        pattern.inspect(|pattern| pattern.create_folder(&wanted));
         let is_device = wanted.metadata().is_ok_and(|file| file.file_type().is_char_device());
         let open = || {
             let (file, path) = match is_device {

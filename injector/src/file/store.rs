@@ -160,8 +160,23 @@ impl Store {
         self.signals.halt.get_or_init(|| (self.current.end().at, format!("the file {reason}")));
     }
 
-    fn drop_next(&mut self) {
+    pub fn drop_next(&mut self) {
         self.next.take().map(|next| std::fs::remove_file(next.output.path));
+    }
+
+    /// Runs `write` on the second file. Without one, the first is kept as it is up to the limit.
+    fn attempt_next(
+        &mut self,
+        write: impl FnOnce(&mut Part, &mut Part, &mut Packer) -> io::Result<()>,
+    ) {
+        if self
+            .next
+            .as_mut()
+            .is_some_and(|next| write(next, &mut self.current, &mut self.packer).is_err())
+        {
+            self.drop_next();
+            self.limit.keep = Keep::Oldest;
+        }
     }
 
     pub fn put(&mut self, piece: Piece, aside: Option<AsideId>) {
@@ -169,32 +184,32 @@ impl Store {
         self.operations += operations;
         self.attempt(|store| {
             let packed = store.packer.pack(piece)?;
-            if store.make_room(packed.bytes.len() as u64)? {
-                let mut parts = [&mut store.current].into_iter().chain(&mut store.next);
-                parts.try_for_each(|part| part.append(&packed, operations, aside))?;
+            if store.make_room(packed.bytes.len() as u64) {
+                store.current.append(&packed, operations, aside)?;
+                store.attempt_next(|next, _, _| next.append(&packed, operations, aside));
             }
             Ok(())
         });
     }
 
     /// Says whether `bytes` more may be written.
-    fn make_room(&mut self, bytes: u64) -> io::Result<bool> {
-        let (Limit { bytes: limit, keep }, size) = (self.limit, self.current.end().offset);
+    fn make_room(&mut self, bytes: u64) -> bool {
+        let (limit, size) = (self.limit.bytes, self.current.end().offset);
         let is_full = size + bytes + RESERVE_BYTES > limit;
-        if is_full && keep == Keep::Oldest {
-            self.halt("reached its size limit".into(), &format!("; raise {MAX_SIZE} for more"));
-            return Ok(false);
+        if is_full {
+            self.attempt_next(|next, current, _| next.output.replace(&current.output));
         }
-        if let Some(next) = self.next.as_mut().filter(|_| is_full) {
-            next.output.replace(&self.current.output)?;
-            if self.current.snapshot_bytes == 0 {
-                let path = &next.output.path;
+        if let Some(next) = self.next.take_if(|_| is_full) {
+            if std::mem::replace(&mut self.current, next).snapshot_bytes == 0 {
+                let path = &self.current.output.path;
                 status::say(&format!(
                     "{path:?} reached its size limit, and keeps the newest part; raise {MAX_SIZE} for more"
                 ));
             }
-            self.next.take().map(|next| std::mem::replace(&mut self.current, next));
-        } else if keep == Keep::Newest
+        } else if is_full && self.limit.keep == Keep::Oldest {
+            self.halt("reached its size limit".into(), &format!("; raise {MAX_SIZE} for more"));
+            return false;
+        } else if self.limit.keep == Keep::Newest
             && self.next.is_none()
             // Or a snapshot of half the limit would be written again and again.
             && size >= (limit / 2).max(self.current.snapshot_bytes + limit / 4)
@@ -202,32 +217,30 @@ impl Store {
         {
             self.signals.wants_branch.store(true, Relaxed);
         }
-        Ok(true)
+        true
     }
 
     pub fn branch(&mut self, snapshot: Vec<Piece>) {
         self.branch_is_asked_for = false;
-        self.attempt(|store| {
-            let next = store.next.insert(Part::new(store.current.output.create_next()?));
+        match self.signals.halt.get().is_none().then(|| self.current.output.create_next()) {
+            Some(Ok(output)) => self.next = Some(Part::new(output)),
+            _ => self.limit.keep = Keep::Oldest,
+        }
+        self.attempt_next(|next, _, packer| {
             snapshot
                 .into_iter()
-                .try_for_each(|piece| next.append(&store.packer.pack(piece)?, 0, None))?;
+                .try_for_each(|piece| next.append(&packer.pack(piece)?, 0, None))?;
             next.snapshot_bytes = next.end().offset;
             Ok(())
         });
     }
 
     pub fn void(&mut self, id: AsideId) {
-        self.attempt(|store| {
-            [&mut store.current]
-                .into_iter()
-                .chain(&mut store.next)
-                .try_for_each(|part| part.void(id))
-        });
+        self.attempt(|store| store.current.void(id));
+        self.attempt_next(|next, _, _| next.void(id));
     }
 
     pub fn end(&mut self, id: AsideId, ending: Vec<Piece>) {
-        self.drop_next();
         self.attempt(|store| {
             ending
                 .into_iter()

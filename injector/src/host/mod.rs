@@ -6,7 +6,7 @@ mod queue;
 mod record;
 mod thread;
 
-pub use nvtx::{GetExportTable, install as install_nvtx};
+pub use nvtx::{GetExportTable, domain_pop, domain_push, install as install_nvtx};
 pub use nvtx_payload::install as install_nvtx_payload;
 pub use queue::{Collector, first_use};
 pub use record::{

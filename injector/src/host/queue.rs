@@ -2,14 +2,15 @@
 //!
 //! Only its thread and the writer ever lock a queue, and the writer only to swap two vectors.
 
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
 use tracer_events::{ThreadId, Timestamp};
 
 use super::record::{Effect, Record, Stamped};
 use crate::clock;
+use crate::per_process::PerProcess;
 use crate::status::lock;
 
 /// A program that uses NVTX and never CUDA fills this once, and keeps it.
@@ -24,8 +25,7 @@ static LIMIT: AtomicUsize = AtomicUsize::new(BUDGET_BEFORE_CUDA);
 static GRANTED: AtomicUsize = AtomicUsize::new(0);
 static LOST: AtomicU64 = AtomicU64::new(0);
 static FIRST_USE: AtomicU64 = AtomicU64::new(0);
-/// A pointer, so that a forked child can leave behind a list that another thread had locked.
-static QUEUES: AtomicPtr<Mutex<Vec<Arc<Queue>>>> = AtomicPtr::new(std::ptr::null_mut());
+static QUEUES: PerProcess<Mutex<Vec<Arc<Queue>>>> = PerProcess::new();
 
 #[derive(Default)]
 #[repr(align(128))]
@@ -42,23 +42,12 @@ struct Batch {
     granted: usize,
 }
 
-fn queues() -> &'static Mutex<Vec<Arc<Queue>>> {
-    let mut queues = QUEUES.load(Acquire);
-    if queues.is_null() {
-        let fresh = Box::into_raw(Box::default());
-        let won = QUEUES.compare_exchange(queues, fresh, AcqRel, Acquire);
-        queues = won.err().unwrap_or(fresh);
-    }
-    // SAFETY: the pointer comes from a box that is never freed.
-    unsafe { &*queues }
-}
-
 pub fn raise_budget() {
     LIMIT.store(BUDGET, Relaxed);
 }
 
 pub fn forget_all() {
-    QUEUES.store(std::ptr::null_mut(), Release);
+    QUEUES.forget();
     GRANTED.store(0, Relaxed);
     LOST.store(0, Relaxed);
     FIRST_USE.store(0, Relaxed);
@@ -82,7 +71,7 @@ impl Queue {
     pub fn register() -> Arc<Self> {
         let _ = FIRST_USE.compare_exchange(0, clock::now().0, Relaxed, Relaxed);
         let queue = Arc::<Self>::default();
-        let mut queues = lock(queues());
+        let mut queues = lock(QUEUES.get());
         // Without a writer, nothing else would ever remove the queues of ended threads.
         if queues.len() == queues.capacity() {
             queues.retain(|queue| !queue.is_spent());
@@ -152,7 +141,7 @@ impl Collector {
     pub fn collect(&mut self, everything: bool) -> (impl ExactSizeIterator<Item = Stamped>, u64) {
         // What waited last time goes now, even if the clock was set back in between.
         let cut = self.records.last().map_or(Timestamp(0), |last| last.at).max(clock::now());
-        let all = lock(queues()).clone();
+        let all = lock(QUEUES.get()).clone();
         for queue in all {
             let mut spare = lock(&queue.spare);
             let mut batch = lock(&queue.batch);
@@ -172,7 +161,7 @@ impl Collector {
                 spare.shrink_to(4 * needed.max(1024));
             }
         }
-        lock(queues()).retain(|queue| !queue.is_spent());
+        lock(QUEUES.get()).retain(|queue| !queue.is_spent());
         self.records.sort_by_key(|stamped| stamped.at);
         let ready = self.records.partition_point(|stamped| everything || stamped.at <= cut);
         (self.records.drain(..ready), LOST.swap(0, Relaxed))

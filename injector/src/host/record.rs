@@ -1,9 +1,11 @@
 //! What a thread leaves in its queue: raw facts, with handles that the writer resolves later.
 
 use tracer_events::{
-    ContextEnding, ContextId, ContextKind, DeviceId, MemoryKind, Name, Payload, RangeId, Span,
-    StreamId, ThreadId, Timestamp,
+    ContextEnding, ContextId, ContextKind, DeviceId, MemoryKind, Name, Payload, RangeId, Resource,
+    Span, StreamId, ThreadId, Timestamp,
 };
+
+use crate::stacks::RawStack;
 
 /// A CUDA handle, such as a `CUstream`. The driver reuses them, so they mean something only in
 /// time order.
@@ -77,6 +79,12 @@ pub enum Effect {
     ThreadEnded,
     Recording(bool),
     Overhead(&'static str, Span),
+    /// Of the call that the thread is in.
+    Stack(Box<RawStack>),
+    /// The arguments of a call that failed.
+    Given(Box<[u64]>),
+    /// In the current context.
+    Created(Resource, Handle),
 
     ContextCreated {
         handle: Handle,
@@ -86,7 +94,10 @@ pub enum Effect {
         kind: ContextKind,
         began: Timestamp,
         mps: bool,
+        stack: Option<Box<RawStack>>,
     },
+    /// The device memory that the context which this thread just created took.
+    ContextCost(u64),
     /// The `CUgreenCtx` of the context that this thread just created.
     GreenHandle(Handle),
     ContextEnding(ContextId, ContextEnding),
@@ -137,6 +148,7 @@ pub enum Effect {
         kind: MemoryKind,
         address: u64,
         bytes: u64,
+        stack: Option<Box<RawStack>>,
     },
     /// `entered` is when the call began: another thread can be given the address before it returns.
     Freed {
@@ -215,9 +227,21 @@ impl Record {
         size_of::<Stamped>()
             + match self {
                 Self::Enter { .. } | Self::Target { .. } | Self::Exit(_) => 0,
-                Self::Effect(_) => size_of::<Effect>(),
+                Self::Effect(effect) => {
+                    size_of::<Effect>() + effect.stack().map_or(0, RawStack::bytes)
+                }
                 Self::Nvtx(nvtx) => size_of::<Nvtx>() + nvtx.text_bytes(),
             }
+    }
+}
+
+impl Effect {
+    fn stack(&self) -> Option<&RawStack> {
+        match self {
+            Self::Stack(stack) => Some(stack),
+            Self::Allocated { stack, .. } | Self::ContextCreated { stack, .. } => stack.as_deref(),
+            _ => None,
+        }
     }
 }
 

@@ -12,12 +12,14 @@ use crate::cupti::{Client, Driver, library};
 use crate::{load, session, status};
 
 /// A profiler may start before CUDA does, and we must be first.
-fn client() -> Option<&'static Client> {
-    if !session::has_attached() && load::is_the_injection() {
+fn attach_ahead_of(function: &CStr) {
+    let starts = ["cuptiSubscribe", "cuptiActivityRegister", "cuptiActivityEnable"]
+        .iter()
+        .any(|prefix| function.to_bytes().starts_with(prefix.as_bytes()));
+    if starts && !session::has_attached() && load::is_the_injection() {
         Driver::load();
         status::guard(session::attach);
     }
-    Client::get()
 }
 
 fn say_once_that_we_hold_cupti(client: &Client, theirs: &str) {
@@ -46,8 +48,9 @@ fn linked_library() -> Option<*mut c_void> {
     FOUND.get().map(|&address| std::ptr::with_exposed_provenance_mut(address))
 }
 
-fn serves_linked_callers() -> bool {
-    client().is_some_and(|client| {
+fn serves_linked_callers(function: &CStr) -> bool {
+    attach_ahead_of(function);
+    Client::get().is_some_and(|client| {
         let is_ours = linked_library() == Some(client.cupti.handle());
         if !is_ours {
             say_once_that_we_hold_cupti(client, "another copy");
@@ -69,9 +72,10 @@ macro_rules! served {
             })*
         }
 
-        fn served(name: &CStr) -> Option<*mut c_void> {
+        /// The function that serves `name`, and the one that first decides whether to.
+        fn served(name: &CStr) -> Option<(*mut c_void, *mut c_void)> {
             match name.to_str().ok()? {
-                $(stringify!($name) => Some(serve::$name as *mut c_void),)*
+                $(stringify!($name) => Some((serve::$name as *mut c_void, $name as *mut c_void)),)*
                 _ => None,
             }
         }
@@ -81,7 +85,7 @@ macro_rules! served {
             #[allow(non_snake_case)]
             unsafe extern "C" fn $name($($argument: $type),*) -> CUptiResult {
                 let name = CStr::from_bytes_with_nul(concat!(stringify!($name), "\0").as_bytes()).unwrap_or_default();
-                let chosen = status::catch(|| match serves_linked_callers() {
+                let chosen = status::catch(|| match serves_linked_callers(name) {
                     true => Some(serve::$name as *mut c_void),
                     false => linked_library().map(|library| symbol(library, name)),
                 });
@@ -125,9 +129,14 @@ pub fn redirect(library: *mut c_void, name: &CStr) -> Option<*mut c_void> {
     if library == libc::RTLD_NEXT || library == libc::RTLD_DEFAULT {
         return None;
     }
-    let served = served(name);
-    // JAX asks for the version on import, long before it profiles.
-    let client = if served.is_some() { client() } else { Client::get() }?;
+    let (served, deciding) = served(name).unzip();
+    let Some(client) = Client::get() else {
+        return deciding.filter(|_| {
+            !session::has_attached()
+                && load::is_the_injection()
+                && library::version(library).is_some()
+        });
+    };
     if library::version(library)? > client.cupti.version {
         served.inspect(|_| say_once_that_we_hold_cupti(client, "a newer one"));
         return None;

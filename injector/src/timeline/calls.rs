@@ -63,6 +63,10 @@ impl Timeline {
             args.error =
                 self.apis.get(call.api).filter(|_| status != 0).map(|api| api.error_name(status));
         }
+        // The runtime got over a driver call that failed.
+        if let Some(args) = call.args.as_mut().filter(|_| status == 0) {
+            args.stale = None;
+        }
         let args = call.args.filter(|args| **args != CallArgs::default());
         thread.events.push(Event::CallEnd(CallEnd { thread: id, at, args }));
     }

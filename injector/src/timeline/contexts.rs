@@ -103,6 +103,7 @@ impl Timeline {
                 creator: None,
                 creation: Span::new(self.started, self.started),
                 mps: false,
+                stack: None,
             };
             self.idle.unknown(self.started, now);
             self.begin_context(context, None, None);
@@ -124,6 +125,7 @@ impl Timeline {
         self.idle.close(context, at);
         // What is still allocated when the program ends was never freed, and the trace says so.
         if let Some(thread) = thread.filter(|_| how != ContextEnding::Exit) {
+            self.graveyard.bury(context, self.ledger.addresses_in(context));
             self.ledger.end_context(context, &mut Change { thread, at, events: &mut self.facts });
         }
         self.facts.push(Event::ContextEnd { context, at, thread, how });

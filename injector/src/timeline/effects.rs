@@ -3,7 +3,8 @@
 use std::time::Instant;
 
 use tracer_events::{
-    Context, Event, ModuleWork, ModuleWorkKind, Overhead, Span, ThreadId, Timestamp,
+    Allocation, Context, Event, ModuleWork, ModuleWorkKind, Overhead, Resource, Span, ThreadId,
+    Timestamp,
 };
 use tracer_settings::Part;
 
@@ -22,6 +23,13 @@ impl Timeline {
                 state.rename(thread, name, false, &mut self.facts);
             }
             Effect::ThreadEnded => {
+                let state = self.threads.get(thread);
+                let pushed = state.current.filter(|_| std::mem::take(&mut state.pushes) > 0);
+                state.events.extend(pushed.map(|context| Event::LeftPushed {
+                    thread,
+                    at,
+                    context,
+                }));
                 self.change_stack(thread, at, Vec::clear);
                 let state = self.threads.get(thread);
                 state.ended = Some(Instant::now());
@@ -32,7 +40,43 @@ impl Timeline {
                 self.overhead(Overhead { name: name.into(), thread, span })
             }
 
-            Effect::ContextCreated { handle, id, device, default_stream, kind, began, mps } => {
+            Effect::Stack(stack) => {
+                let stack = self.stacks.text(stack);
+                self.describe_call(thread, |args| args.stack = Some(stack));
+            }
+            Effect::Given(words) => {
+                if let Some((resource, context)) =
+                    words.iter().find_map(|&word| self.graveyard.find(word))
+                {
+                    self.describe_call(thread, |args| {
+                        (args.stale, args.context) = (Some(resource), Some(context))
+                    });
+                }
+            }
+            Effect::Created(resource, handle) => {
+                if let Some(context) = self.threads.get(thread).current {
+                    self.graveyard.created(handle.0 as u64, resource, context);
+                }
+            }
+
+            Effect::ContextCost(bytes) => {
+                let created = self.threads.get(thread).last_created;
+                self.facts.extend(created.map(|(_, context)| Event::ContextCost {
+                    context,
+                    at,
+                    bytes,
+                }));
+            }
+            Effect::ContextCreated {
+                handle,
+                id,
+                device,
+                default_stream,
+                kind,
+                began,
+                mps,
+                stack,
+            } => {
                 let context = Context {
                     id,
                     device,
@@ -40,6 +84,7 @@ impl Timeline {
                     creator: Some(thread),
                     creation: Span::new(began, at),
                     mps,
+                    stack: stack.map(|stack| self.stacks.text(stack)),
                 };
                 self.begin_context(context, Some(handle), default_stream);
                 self.describe_call(thread, |args| args.context = Some(id));
@@ -57,8 +102,15 @@ impl Timeline {
                 let created = self.threads.get(thread).last_created.map(|(handle, _)| handle);
                 self.change_stack(thread, at, |stack| stack.extend(created));
             }
-            Effect::Pushed(handle) => self.change_stack(thread, at, |stack| stack.push(handle)),
-            Effect::Popped => self.change_stack(thread, at, |stack| _ = stack.pop()),
+            Effect::Pushed(handle) => {
+                self.threads.get(thread).pushes += 1;
+                self.change_stack(thread, at, |stack| stack.push(handle));
+            }
+            Effect::Popped => {
+                let pushes = &mut self.threads.get(thread).pushes;
+                *pushes = pushes.saturating_sub(1);
+                self.change_stack(thread, at, |stack| _ = stack.pop());
+            }
             Effect::Set(handle) => self.change_stack(thread, at, |stack| {
                 stack.pop();
                 stack.extend(Some(handle).filter(|&handle| handle != Handle(0)));
@@ -85,6 +137,7 @@ impl Timeline {
                     self.threads.get(thread).current.filter(|&id| self.contexts.is_green(id));
                 let stream = (green.unwrap_or(context), id);
                 self.streams.by_handle.insert(handle, stream);
+                self.graveyard.created(handle.0 as u64, Resource::Stream, stream.0);
                 self.describe_stream(thread, Some(stream));
             }
             Effect::StreamConfigured { handle, priority, green } => {
@@ -108,7 +161,10 @@ impl Timeline {
                 self.describe_stream(thread, stream);
                 self.describe_call(thread, |args| args.event = Some(id));
             }
-            Effect::EventDestroyed(handle) => self.streams.forget_event(handle),
+            Effect::EventDestroyed(handle) => {
+                self.graveyard.destroyed(handle.0 as u64);
+                self.streams.forget_event(handle);
+            }
             Effect::ContextAwaited(handle) => {
                 let context = self.contexts.id(handle).or(self.threads.get(thread).current);
                 self.synchronised(thread, context, None);
@@ -131,8 +187,13 @@ impl Timeline {
             Effect::GraphInstantiated { exec, nodes } => self.launches.set_graph(exec, Some(nodes)),
             Effect::GraphDestroyed(exec) => self.launches.set_graph(exec, None),
 
-            Effect::Allocated { context, kind, address, bytes } => {
-                self.ledger.allocate(context, kind, address, bytes, change);
+            Effect::Allocated { context, kind, address, bytes, stack } => {
+                let stack = stack.map(|stack| self.stacks.text(stack));
+                self.graveyard.reuse(address, bytes);
+                self.ledger.allocate(
+                    Allocation { at, thread, context, kind, address, bytes, stack },
+                    change,
+                );
                 self.describe_memory(thread, Some(address), Some(bytes));
             }
             Effect::Freed { space, address, entered } => {
@@ -158,6 +219,7 @@ impl Timeline {
         }
         self.idle.set_recording(recording, at);
         if recording {
+            self.has_recorded = true;
             self.facts.push(Event::Resume(at));
             self.show_open_ranges(at);
         } else {

@@ -26,7 +26,7 @@ impl std::fmt::Write for Bounded {
     }
 }
 
-fn demangle(mangled: &str) -> Option<Name> {
+pub fn demangle(mangled: &str) -> Option<Name> {
     // Without the check, a C kernel called `f` would come out as `float`.
     mangled.strip_prefix("_Z")?;
     let parsing = ParseOptions::default().recursion_limit(MAX_NESTING);

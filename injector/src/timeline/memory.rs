@@ -41,14 +41,8 @@ fn space(kind: MemoryKind) -> Space {
 }
 
 impl Ledger {
-    pub fn allocate(
-        &mut self,
-        context: Option<ContextId>,
-        kind: MemoryKind,
-        address: u64,
-        bytes: u64,
-        change: &mut Change,
-    ) {
+    pub fn allocate(&mut self, allocation: Allocation, change: &mut Change) {
+        let Allocation { kind, address, bytes, .. } = allocation;
         // An empty allocation succeeds with a null address.
         if address == 0 {
             return;
@@ -59,11 +53,24 @@ impl Ledger {
         if let Some(earlier) = replaced.filter(|_| kind != MemoryKind::Virtual) {
             self.release(earlier, change);
         }
-        let allocation =
-            Allocation { at: change.at, thread: change.thread, context, kind, address, bytes };
         change.events.push(Event::Alloc(allocation.clone()));
         self.count(&allocation, bytes as i64, change);
+        let allocation = Allocation { stack: None, ..allocation };
         self.blocks.insert(self.allocated, Block { allocation, references: 1 });
+    }
+
+    /// The address and size of the blocks that the driver made for `context`.
+    pub fn addresses_in(&self, context: ContextId) -> impl Iterator<Item = (u64, u64)> {
+        let blocks = self
+            .blocks
+            .values()
+            .map(|block| &block.allocation)
+            .filter(move |block| block.context == Some(context));
+        blocks
+            .filter(|block| {
+                matches!(block.kind, MemoryKind::Device | MemoryKind::Managed | MemoryKind::Pinned)
+            })
+            .map(|block| (block.address, block.bytes))
     }
 
     /// Returns the block's size, if it is known. `entered` is when the freeing call began.
@@ -158,14 +165,23 @@ mod tests {
     #[test]
     fn an_address_reused_before_its_free_returns_stays_live() {
         let (mut ledger, mut events) = (Ledger::default(), Vec::new());
+        let block = |bytes, change: &Change| Allocation {
+            at: change.at,
+            thread: change.thread,
+            context: None,
+            kind: MemoryKind::Device,
+            address: 0x100,
+            bytes,
+            stack: None,
+        };
         let mut step = |thread, at, act: &dyn Fn(&mut Ledger, &mut Change)| {
             act(
                 &mut ledger,
                 &mut Change { thread: ThreadId(thread), at: Timestamp(at), events: &mut events },
             );
         };
-        step(1, 10, &|ledger, change| ledger.allocate(None, MemoryKind::Device, 0x100, 5, change));
-        step(2, 30, &|ledger, change| ledger.allocate(None, MemoryKind::Device, 0x100, 7, change));
+        step(1, 10, &|ledger, change| ledger.allocate(block(5, change), change));
+        step(2, 30, &|ledger, change| ledger.allocate(block(7, change), change));
         step(1, 40, &|ledger, change| {
             assert_eq!(ledger.free(Space::Addresses, 0x100, Timestamp(20), change), None)
         });

@@ -8,6 +8,7 @@ mod calls;
 mod contexts;
 mod effects;
 mod gpu;
+mod graveyard;
 mod idle;
 mod kernel_names;
 mod launches;
@@ -23,8 +24,10 @@ use tracer_settings::{Part, Parts};
 
 use self::contexts::Contexts;
 use self::gpu::StreamClocks;
+use self::graveyard::Graveyard;
 use self::idle::Idle;
 use self::kernel_names::KernelNames;
+pub use self::kernel_names::demangle;
 use self::launches::Launches;
 use self::memory::Ledger;
 use self::outcomes::Synchronised;
@@ -34,6 +37,7 @@ use self::streams::Streams;
 use self::threads::Threads;
 use crate::cupti::{Activity, Apis, RawOp};
 use crate::host::{Record, Stamped};
+use crate::stacks::Stacks;
 
 /// How far CUPTI's conversion of GPU time may put an operation before its call.
 const CLOCK_SKEW_NS: u64 = 1_000_000;
@@ -61,6 +65,9 @@ pub struct Timeline {
     pools: Pools,
     idle: Idle,
     synchronised: Synchronised,
+    graveyard: Graveyard,
+    stacks: Stacks,
+    has_recorded: bool,
     /// The time of the last host record.
     latest: Timestamp,
     /// CUPTI has delivered every record that it made before this.
@@ -96,6 +103,9 @@ impl Timeline {
             pools: Pools::default(),
             idle: Idle::default(),
             synchronised: Synchronised::default(),
+            graveyard: Graveyard::default(),
+            stacks: Stacks::default(),
+            has_recorded: recording,
             latest: started,
             delivered: started,
             shared: false,
@@ -150,6 +160,10 @@ impl Timeline {
         }
         self.add_operations(&mut operations, now);
         self.operations = operations;
+    }
+
+    pub fn has_recorded(&self) -> bool {
+        self.has_recorded
     }
 
     pub fn latest(&self) -> Timestamp {

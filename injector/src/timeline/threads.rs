@@ -21,6 +21,8 @@ pub struct Thread {
     pub pushed: Vec<Pushed>,
     /// The driver's stack of contexts. Handles stay in it after their context is gone.
     pub context_stack: Vec<Handle>,
+    /// How many of those it pushed itself.
+    pub pushes: u32,
     pub current: Option<ContextId>,
     pub last_created: Option<(Handle, ContextId)>,
     pub ended: Option<Instant>,

@@ -17,6 +17,11 @@ macro_rules! layout {
     };
 }
 
+/// How every call begins that creates a handle.
+struct Creation {
+    handle: *mut u64,
+}
+
 pub fn layout(function: &str) -> Option<Layout> {
     Some(match function.trim_end_matches("_ptsz") {
         "cuCtxPushCurrent_v2"
@@ -64,6 +69,8 @@ pub fn layout(function: &str) -> Option<Layout> {
         "cuLaunchKernel" => layout!(cuLaunchKernel_params),
         "cuLaunchKernelEx" => layout!(cuLaunchKernelEx_params, config: CUlaunchConfig),
         "cuLaunchCooperativeKernel" => layout!(cuLaunchCooperativeKernel_params),
+        "cuEventCreate" => layout!(Creation, handle: u64),
+        name if name.starts_with("cuModuleLoad") => layout!(Creation, handle: u64),
         "cuMemcpyAsync" => layout!(cuMemcpyAsync_params),
         "cuMemcpyHtoDAsync_v2" => layout!(cuMemcpyHtoDAsync_v2_params),
         "cuMemcpyDtoHAsync_v2" => layout!(cuMemcpyDtoHAsync_v2_params),

@@ -108,7 +108,7 @@ exported! {
         refusal().unwrap_or_else(|| answer(context, current()))
     }
     fn cuDevicePrimaryCtxRetain(context: &mut CUcontext, _: c_int) {
-        plain(c"cuDevicePrimaryCtxRetain", (), || {
+        plain(c"cuDevicePrimaryCtxRetain", [0usize; 2], || {
             if PRIMARY.load(SeqCst) == 0 {
                 PRIMARY.store(create_context().addr(), SeqCst);
             }
@@ -119,7 +119,7 @@ exported! {
         plain(c"cuDevicePrimaryCtxReset_v2", (), || destroy_context(PRIMARY.swap(0, SeqCst) as CUcontext))
     }
     fn cuCtxCreate_v2(context: &mut CUcontext, _: u32, _: c_int) {
-        plain(c"cuCtxCreate_v2", (), || {
+        plain(c"cuCtxCreate_v2", [0usize; 2], || {
             CURRENT.set(create_context());
             answer(context, current())
         })
@@ -156,8 +156,9 @@ exported! {
             wait(None)
         })
     }
-    fn cuModuleLoadData(_: usize, _: usize) {
-        plain(c"cuModuleLoadData", (), || 0)
+    fn cuModuleLoadData(module: &mut usize, _: usize) {
+        *module = 1;
+        plain(c"cuModuleLoadData", module, || 0)
     }
     fn cuModuleGetFunction(function: &mut *mut c_char, _: usize, name: *const c_char) {
         // SAFETY: the name is a C string.

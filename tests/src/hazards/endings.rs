@@ -103,6 +103,14 @@ pub fn a_hang_shows_its_launches_and_who_waits(machine: &Machine) {
     trace.expect(STATUS, "Trace cut short");
     trace.expect(UNKNOWN, "slow\nlast");
     trace.expect(FINISHED, 4);
+    let mut export = std::process::Command::new(crate::built("tracer"));
+    let tail = Run::new(export.arg("export").arg(&trace.path).args([
+        "--range",
+        "still alive",
+        "-o",
+        "tail.pftrace",
+    ]));
+    tail.trace().expect(UNKNOWN.replace("by ts", "by 1").as_str(), "last\nslow");
     trace.expect(
         "select distinct @stream from timeline where name = 'Outcome unknown'",
         trace.number("select @stream from timeline where name = 'cuStreamCreate'"),

@@ -4,6 +4,7 @@
 pub mod endings;
 pub mod guests;
 pub mod machine;
+pub mod stacks;
 pub mod storage;
 pub mod trees;
 pub mod windows;
@@ -34,12 +35,17 @@ macro_rules! test_each_hazard {
             storage::closed_descriptors_lose_nothing
             storage::the_limit_can_keep_the_oldest
             storage::the_limit_keeps_the_newest_and_what_is_alive
+            stacks::native_stacks_have_files_and_lines
+            stacks::python_frames_take_the_interpreters_place
             trees::forked_children_have_their_own_traces_or_none
             trees::ranks_join_whichever_side_of_mpirun_we_are
             trees::only_chosen_ranks_record
             trees::mps_clients_say_so
             windows::a_range_and_its_occurrences
             windows::a_range_that_begins_before_cuda
+            windows::a_forked_child_counts_its_own_ranges
+            windows::a_window_that_never_opens_is_explained
+            storage::our_lines_stay_out_of_a_file_that_took_stderrs_place
             windows::the_profiler_api
             windows::a_delay_and_a_duration
             windows::from_the_command_line

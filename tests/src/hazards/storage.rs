@@ -102,3 +102,13 @@ pub fn the_limit_keeps_the_newest_and_what_is_alive(machine: &Machine) {
         }
     }
 }
+
+pub fn our_lines_stay_out_of_a_file_that_took_stderrs_place(machine: &Machine) {
+    let run =
+        machine.preloaded("closed_stderr", &[LIMIT[0], ("TRACER_OUTPUT", "t.pftrace")]).quiet();
+    assert!(
+        crate::events(&run.path("t.pftrace"))
+            .any(|(_, event)| matches!(event, tracer_events::Event::Cut(_)))
+    );
+    assert_eq!(std::fs::read(run.path("data")).unwrap(), b"");
+}

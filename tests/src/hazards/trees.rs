@@ -33,7 +33,9 @@ pub fn ranks_join_whichever_side_of_mpirun_we_are(machine: &Machine) {
     for script in [
         format!("$tracer run -- {MPIRUN} $program"),
         format!("{inside} && {inside}"),
-        format!("mkdir ranks && {MPIRUN} $tracer run -o ranks -- $program && $tracer merge ranks && rm -r ranks"),
+        // A script that runs twice, with rank 0 far behind.
+        format!("{MPIRUN} bash -c 'for round in 1 2; do $tracer run -o job.pftrace -- $program; sleep $((!OMPI_COMM_WORLD_RANK)); done' && rm -f job.1.pftrace"),
+        format!("{MPIRUN} $tracer run -o ranks/ -- $program && $tracer merge ranks && rm -r ranks"),
         // As `srun` starts them. There is no Slurm to test with.
         "export SLURM_JOB_ID=5 SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=3; for rank in 0 1 2; do
            SLURM_PROCID=$rank PMIX_RANK=$rank $tracer run -o job.pftrace -- env OMPI_COMM_WORLD_RANK=$rank $program &

@@ -52,6 +52,22 @@ pub fn a_range_that_begins_before_cuda(machine: &Machine) {
     });
 }
 
+pub fn a_forked_child_counts_its_own_ranges(machine: &Machine) {
+    steps(
+        machine,
+        "steps 3 0 forked",
+        &[("TRACER_RANGE", "step *"), ("TRACER_OCCURRENCES", "1,3")],
+        |trace| trace.expect(GRIDS, "1|10\n3|10"),
+    );
+}
+
+pub fn a_window_that_never_opens_is_explained(machine: &Machine) {
+    machine
+        .preloaded("steps 1 0", &[("TRACER_RANGE", "stop *")])
+        .said_once(&["no NVTX range matched \"stop *\""]);
+    machine.preloaded("steps 1 0", &[("TRACER_DELAY", "1h")]).said_once(&["within the delay"]);
+}
+
 pub fn the_profiler_api(machine: &Machine) {
     steps(machine, "steps 5 0", &[("TRACER_START", "profiler")], |trace| {
         trace.expect(GRIDS, "2|10\n4|10")

@@ -3,6 +3,7 @@
 mod frameworks;
 mod hazards;
 mod profilers;
+mod reports;
 
 use std::ffi::OsString;
 use std::process::Command;

@@ -2,7 +2,13 @@
 
 use tracer_tests::{Run, simulated};
 
-const COMMANDS: [&str; 2] = ["merge -o out.pftrace", "export --from 1ms -o out.pftrace"];
+const COMMANDS: [&str; 5] = [
+    "summary",
+    "audit --fail-on never",
+    "export --findings -o out.pftrace",
+    "merge -o out.pftrace",
+    "export --from 1ms -o out.pftrace",
+];
 
 fn whole() -> Vec<u8> {
     let file = tempfile::NamedTempFile::new().unwrap();

@@ -4,14 +4,15 @@ use std::process::Command;
 
 use tracer_tests::repository;
 
-const ALLOWED: [(&str, &[&str]); 8] = [
+const ALLOWED: [(&str, &[&str]); 9] = [
     ("tracer-events", &[]),
     ("tracer-settings", &[]),
     ("cupti-sys", &[]),
     ("tracer-kernels", &[]),
+    ("tracer-analysis", &["tracer-events"]),
     ("viewer-export", &["tracer-events"]),
     ("tracer-injector", &["cupti-sys", "tracer-events", "tracer-settings", "viewer-export"]),
-    ("tracer", &["tracer-events", "tracer-settings", "viewer-export"]),
+    ("tracer", &["tracer-analysis", "tracer-events", "tracer-settings", "viewer-export"]),
     ("tracer-samples", &["tracer-kernels"]),
 ];
 

@@ -1,5 +1,6 @@
 //! The tests that need no GPU: recordings replayed through the real library, and the command.
 
+mod audit;
 mod bad_files;
 mod commands;
 mod export;
@@ -14,3 +15,4 @@ mod perfetto;
 mod run;
 mod scenarios;
 mod settings;
+mod summary;

@@ -62,6 +62,17 @@ fn cut_and_empty_parts_are_among_the_inputs() {
 }
 
 #[test]
+fn two_excerpts_of_one_process_are_refused() {
+    let early = Run::tracer(job(1, 9), "export job --to 4ms -o early.pftrace");
+    let late = Run::tracer(early.folder, "export job --from 4ms -o late.pftrace");
+    Run::tracer(late.folder, "merge early.pftrace late.pftrace").said_once(&[
+        "early.pftrace",
+        "late.pftrace",
+        "different pieces",
+    ]);
+}
+
+#[test]
 fn a_thousand_ranks_merge_within_64_mib_and_16_descriptors() {
     let mut shell = Command::new("bash");
     shell.args(["-c", "ulimit -d 65536 -n 16; $0 merge job"]).arg(built("tracer"));

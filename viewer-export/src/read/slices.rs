@@ -131,6 +131,8 @@ impl Slice<'_> {
             event_stream: self.id(Arg::EventStream).map(StreamId),
             address: self.number(Arg::Address),
             bytes: self.number(Arg::Bytes),
+            stale: self.word(Arg::Stale),
+            stack: self.text(Arg::Stack).cloned(),
         };
         let args = (!self.event.debug_annotations.is_empty()).then(|| Box::new(args()));
         Event::CallEnd(CallEnd { thread, at: self.at, args })
@@ -209,6 +211,7 @@ impl Slice<'_> {
             context,
             kind: self.word(Arg::Kind)?,
             address: self.number(Arg::Address)?,
+            stack: self.text(Arg::Stack).cloned(),
             bytes: self.number(Arg::Bytes)?,
         };
         Some(if &*self.name()? == ALLOC { Event::Alloc(block) } else { Event::Free(block) })

@@ -4,7 +4,7 @@ use std::io;
 
 use chrono::{DateTime, SecondsFormat};
 use tracer_events::{
-    Device, End, Event, Losses, ModuleWork, Process, Span, Timestamp, Unreported, Untimed,
+    Device, End, Event, Finding, Losses, ModuleWork, Process, Span, Timestamp, Unreported, Untimed,
 };
 
 use super::Writer;
@@ -63,6 +63,7 @@ impl<S: Sink> Writer<S> {
                         Thread = context.creator,
                         CreateNs = context.creation.nanoseconds(),
                         Mps = context.mps.then_some(true),
+                        Stack = context.stack.as_ref(),
                     ])
                     .emit(SLICE_BEGIN, track, began);
             }
@@ -71,6 +72,15 @@ impl<S: Sink> Writer<S> {
                 let args = args![Ending = how.word(), EndingThread = *thread];
                 self.sequence.args(&args).emit(SLICE_END, track, *at);
             }
+            Event::ContextCost { context, at, bytes } => {
+                let track = self.track(Track::Context(*context));
+                let args = args![Context = *context, Bytes = *bytes];
+                self.sequence
+                    .title(Category::Tracer, "Context memory")
+                    .args(&args)
+                    .emit(INSTANT, track, *at);
+            }
+            Event::Finding(finding) => self.finding(finding),
             Event::Module(work) => self.module(work),
             Event::Untimed(operation) => self.untimed(operation),
             Event::Unreported(launch) => self.unreported(launch),
@@ -164,6 +174,21 @@ impl<S: Sink> Writer<S> {
             .title(Category::Context, work.kind.word())
             .args(&args![Thread = work.thread, Context = work.context, Bytes = work.bytes])
             .span(track, work.span);
+    }
+
+    fn finding(&mut self, finding: &Finding) {
+        let Finding { at, thread, rule, severity, message, fix, stack } = finding;
+        let track = self.track(Track::Findings(*thread));
+        self.sequence
+            .title(Category::Audit, rule)
+            .args(&args![
+                Rule = rule,
+                Severity = severity.name(),
+                Message = message,
+                Fix = fix,
+                Stack = stack.as_ref()
+            ])
+            .emit(INSTANT, track, *at);
     }
 
     fn unreported(&mut self, launch: &Unreported) {

@@ -114,6 +114,9 @@ impl Layout {
                 let verdict = self.verdict.as_deref().unwrap_or("cut short");
                 (Track::Process, Rank::First, format!("Trace {verdict}"))
             }
+            Track::Findings(thread) => {
+                (thread.map_or(Track::Process, Track::Thread), Rank::First, "Audit findings".into())
+            }
             Track::Pauses => (Track::Process, Rank::First, "Capture windows".into()),
             Track::Unreported(context, stream) => {
                 let rank = stream.map_or(Rank::Idle, |stream| Rank::Numbered(stream.0));

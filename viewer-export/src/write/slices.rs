@@ -115,6 +115,8 @@ impl<S: Sink> Writer<S> {
                 EventStream = args.event_stream,
                 Address = args.address.map(Value::Address),
                 Bytes = args.bytes,
+                Stale = args.stale.map(Word::word),
+                Stack = args.stack.as_ref(),
             ]);
         }
         self.sequence.emit(SLICE_END, track, call.at);
@@ -188,6 +190,7 @@ impl<S: Sink> Writer<S> {
             Thread = block.thread,
             Bytes = block.bytes,
             Address = Value::Address(block.address),
+            Stack = block.stack.as_ref(),
         ];
         self.sequence.title(Category::Alloc, name).args(&args).emit(INSTANT, track, block.at);
     }

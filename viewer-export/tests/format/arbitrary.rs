@@ -144,6 +144,11 @@ fn call() -> impl Strategy<Value = Event> {
                 [stream, event, event_stream],
                 (priority, address, bytes),
             )| CallArgs {
+                stale: event.map(|id| {
+                    [Resource::Stream, Resource::Event, Resource::Module, Resource::Pointer]
+                        [id as usize % 4]
+                }),
+                stack: error.clone().filter(|_| captured),
                 error,
                 captured,
                 context,
@@ -205,6 +210,7 @@ fn memory() -> impl Strategy<Value = Event> {
     let block = || {
         (time(), thread(), of(context()), memory_kind(), any::<[u64; 2]>()).prop_map(
             |(at, thread, context, kind, [address, bytes])| Allocation {
+                stack: context.map(|id| format!("f{id} (a.cu:2)").into()),
                 at,
                 thread,
                 context,
@@ -255,6 +261,7 @@ fn contexts() -> impl Strategy<Value = Event> {
                     creator,
                     creation,
                     mps: device == 1,
+                    stack: creator.map(|_| "main (a.cu:1)\nrest".into()),
                 })
             }
         ),
@@ -267,6 +274,24 @@ fn contexts() -> impl Strategy<Value = Event> {
             context
         }),
         (thread(), time()).prop_map(|(thread, at)| Event::Unbind { thread, at }),
+        (thread(), time(), context(), any::<Option<u64>>()).prop_map(
+            |(thread, at, context, bytes)| match bytes {
+                Some(bytes) => Event::ContextCost { context, at, bytes },
+                None => Event::LeftPushed { thread, at, context },
+            }
+        ),
+        (time(), of(thread()), name()).prop_map(|(at, thread, text)| {
+            let (rule, message, fix) = (text.to_string(), "what".into(), "how".into());
+            Event::Finding(Box::new(Finding {
+                at,
+                thread,
+                rule,
+                severity: Severity::Note,
+                message,
+                fix,
+                stack: thread.map(|_| text),
+            }))
+        }),
         (context(), span()).prop_map(|(context, span)| Event::Idle { context, span }),
         (place(), name()).prop_map(|(Place { context, stream, .. }, name)| Event::StreamName {
             context,

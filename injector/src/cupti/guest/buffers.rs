@@ -39,6 +39,10 @@ pub fn with_mailbox(body: impl FnOnce(&mut Mailbox)) {
     }
 }
 
+pub fn count_dropped(records: usize) {
+    DROPPED.fetch_add(records, Relaxed);
+}
+
 /// Asking CUPTI would reset the count that is ours.
 pub fn dropped(count: Option<&mut usize>) -> CUptiResult {
     let Some(count) = count else { return CUPTI_ERROR_INVALID_PARAMETER };

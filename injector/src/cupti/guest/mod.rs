@@ -14,8 +14,8 @@ use std::time::{Duration, Instant};
 
 use cupti_sys::*;
 
-pub use self::buffers::dropped;
 use self::buffers::with_mailbox;
+pub use self::buffers::{count_dropped, dropped};
 use super::Client;
 use super::apis::IDS_PER_DOMAIN;
 use super::kinds::Kinds;

@@ -1,0 +1,145 @@
+//! Copies that block although they are "async", and long runs of tiny ones.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use tracer_events::{Direction, GpuOp, Place, Residence, ThreadId, Timestamp, Work};
+
+use super::rules::{PAGEABLE, TINY_COPIES};
+use super::{Evidence, Findings, merge};
+use crate::scene::{Call, CallKind, Happening, Launch};
+use crate::units::{bytes, count, counted, time};
+
+/// The driver buffers smaller pageable copies without blocking.
+const BLOCKING_BYTES: u64 = 64 << 10;
+const LEAST_BLOCKED_NS: u64 = 1_000_000;
+const TINY_BYTES: u64 = 4096;
+const MANY_TINY: u64 = 256;
+/// Async copies of which only half is known. Most are pinned, and never get the other half.
+const MAX_UNSETTLED: usize = 8192;
+
+/// Its work and the thread's next call come in either order.
+#[derive(Default)]
+struct AsyncCopy {
+    /// Its call, once the next one has shown that the thread did not mean to wait.
+    call: Option<Evidence>,
+    pageable_bytes: Option<u64>,
+}
+
+#[derive(Default)]
+pub struct Copies {
+    /// Each thread's last call, if that was an async copy.
+    last_calls: FxHashMap<ThreadId, Evidence>,
+    /// By when their call began.
+    unsettled: BTreeMap<(Timestamp, ThreadId), AsyncCopy>,
+    pageable: Option<Evidence>,
+    /// On each stream, the tiny copies since any other work.
+    runs: FxHashMap<Place, Evidence>,
+    tiny: Option<Evidence>,
+}
+
+impl Copies {
+    pub fn see(&mut self, happening: &Happening) {
+        match happening {
+            Happening::Call(call) if !call.is_captured() => self.call(call),
+            Happening::Operation { operation, launch, .. } => {
+                self.operation(operation, launch.as_ref())
+            }
+            _ => {}
+        }
+    }
+
+    fn settle(&mut self, key: (Timestamp, ThreadId), learn: impl FnOnce(&mut AsyncCopy)) {
+        let copy = self.unsettled.entry(key).or_default();
+        learn(copy);
+        if let Some((call, bytes)) = copy.call.as_ref().zip(copy.pageable_bytes) {
+            merge(&mut self.pageable, &Evidence { bytes: Some(bytes), ..call.clone() });
+            self.unsettled.remove(&key);
+        } else if self.unsettled.len() > MAX_UNSETTLED {
+            self.unsettled.pop_first();
+        }
+    }
+
+    fn call(&mut self, call: &Call) {
+        // PyTorch's blocking copy is an async one and a wait.
+        let waits = matches!(call.name.kind, CallKind::Waits | CallKind::WaitsForDevice);
+        if let Some(last) = self.last_calls.remove(&call.thread).filter(|_| !waits) {
+            self.settle((last.at, call.thread), |copy| copy.call = Some(last));
+        }
+        if call.name.kind == CallKind::AsyncCopy {
+            self.last_calls.insert(
+                call.thread,
+                Evidence {
+                    count: 1,
+                    wasted_ns: Some(call.span.nanoseconds()),
+                    ..Evidence::of_call(call)
+                },
+            );
+        }
+    }
+
+    fn operation(&mut self, operation: &GpuOp, launch: Option<&Launch>) {
+        let copy = match &operation.work {
+            Work::Memcpy(copy) if operation.node.is_none() => Some(copy),
+            _ => None,
+        };
+        let is_pageable = |copy: &&tracer_events::Memcpy| {
+            [copy.source, copy.target].contains(&Residence::Pageable) && copy.bytes > BLOCKING_BYTES
+        };
+        if let Some((copy, launch)) =
+            copy.filter(is_pageable).zip(launch.filter(|launch| launch.kind == CallKind::AsyncCopy))
+        {
+            self.settle((launch.began, launch.thread), |known| {
+                known.pageable_bytes = Some(copy.bytes)
+            });
+        }
+
+        let crosses =
+            |direction| matches!(direction, Direction::HostToDevice | Direction::DeviceToHost);
+        if let Some(copy) = copy.filter(|copy| copy.bytes <= TINY_BYTES && crosses(copy.direction))
+        {
+            let run = self
+                .runs
+                .entry(operation.place)
+                .or_insert_with(|| Evidence::of_operation(operation));
+            let took = launch.map_or(operation.span.nanoseconds(), |launch| {
+                launch.returned.map_or(operation.span.end, |(at, _)| at).since(launch.began)
+            });
+            run.add(1, Some(copy.bytes), Some(took));
+        } else if let Some(run) =
+            self.runs.remove(&operation.place).filter(|run| run.count >= MANY_TINY)
+        {
+            merge(&mut self.tiny, &run);
+        }
+    }
+
+    pub fn report(&self, findings: &mut Findings) {
+        let amounts = |evidence: &Evidence| {
+            (bytes(evidence.bytes.unwrap_or(0)), time(evidence.wasted_ns.unwrap_or(0)))
+        };
+        if let Some(evidence) =
+            self.pageable.as_ref().filter(|evidence| evidence.wasted_ns >= Some(LEAST_BLOCKED_NS))
+        {
+            let (copies, (size, took)) =
+                (counted(evidence.count, "async copy", "async copies"), amounts(evidence));
+            findings.add(
+                PAGEABLE,
+                evidence,
+                format!("{copies} of pageable memory ({size}) blocked the host for {took}"),
+            );
+        }
+        let mut tiny = self.tiny.clone();
+        self.runs
+            .values()
+            .filter(|run| run.count >= MANY_TINY)
+            .for_each(|run| merge(&mut tiny, run));
+        if let Some(evidence) = tiny {
+            let (copies, (size, took)) = (count(evidence.count), amounts(&evidence));
+            findings.add(
+                TINY_COPIES,
+                &evidence,
+                format!("{copies} tiny copies in a row took {took} to move {size}"),
+            );
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Memory that is never freed, or allocated and freed again and again.
+
+use rustc_hash::FxHashMap;
+use tracer_events::{MemoryKind, Severity, Stack, ThreadId, Timestamp};
+
+use super::rules::{ALLOCATION_IN_LOOP, NEVER_FREED};
+use super::{Evidence, Findings};
+use crate::scene::{Block, CallKind, Happening, Scene, SiteId};
+use crate::stacks;
+use crate::summary::memory::{is_cached, kind_name};
+use crate::units::{bytes, counted, time};
+
+const MANY_ROUNDS: u64 = 50;
+/// Of each of two generations.
+const REMEMBERED_FREES: usize = 1 << 16;
+
+#[derive(Default)]
+pub struct Memory {
+    /// By site: the blocks that were freed again, and the time in the calls for all its blocks.
+    churn: FxHashMap<SiteId, Evidence>,
+    /// The site of the block that each thread's open call has allocated or freed.
+    in_call: FxHashMap<ThreadId, SiteId>,
+    /// By address, when each block was freed. The second is the older.
+    freed: [FxHashMap<u64, (Block, Timestamp)>; 2],
+}
+
+fn evidence(scene: &Scene, site: SiteId, at: Timestamp) -> Evidence {
+    let site = &scene.ledger.sites[site];
+    Evidence {
+        at,
+        thread: Some(site.thread),
+        context: site.context,
+        stack: site.stack.clone(),
+        ..Evidence::default()
+    }
+}
+
+impl Memory {
+    pub fn last_free(&self, address: u64) -> Option<(Block, Timestamp)> {
+        self.freed.iter().find_map(|freed| freed.get(&address)).copied()
+    }
+
+    pub fn see(&mut self, scene: &Scene, happening: &Happening) {
+        match happening {
+            Happening::Allocated(event, block) => {
+                self.freed.iter_mut().for_each(|freed| _ = freed.remove(&event.address));
+                self.churn
+                    .entry(block.site)
+                    .or_insert_with(|| evidence(scene, block.site, block.at));
+                self.in_call.insert(event.thread, block.site);
+            }
+            Happening::Freed(event, block) => {
+                if self.freed[0].len() >= REMEMBERED_FREES {
+                    self.freed[1] = std::mem::take(&mut self.freed[0]);
+                }
+                self.freed[0].insert(event.address, (*block, event.at));
+                self.in_call.insert(event.thread, block.site);
+                // Blocks that are all freed together at the end were not allocated in vain.
+                let is_replaced = scene.ledger.sites[block.site].live.blocks < MANY_ROUNDS / 5;
+                self.churn
+                    .entry(block.site)
+                    .and_modify(|churn| churn.count += u64::from(is_replaced));
+            }
+            Happening::Call(call)
+                if matches!(call.name.kind, CallKind::Allocates | CallKind::Frees) =>
+            {
+                if let Some(churn) =
+                    self.in_call.remove(&call.thread).and_then(|site| self.churn.get_mut(&site))
+                {
+                    churn.add(0, None, Some(call.span.nanoseconds()));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub fn report(&self, findings: &mut Findings) {
+        let scene = findings.scene;
+        for (&site, churn) in self.churn.iter().filter(|(_, churn)| churn.count >= MANY_ROUNDS) {
+            let kind = scene.ledger.sites[site].kind;
+            if kind != MemoryKind::Pool {
+                let took = churn
+                    .wasted_ns
+                    .map_or(String::new(), |took| format!(", which took {}", time(took)));
+                let message = format!(
+                    "{} memory was allocated and freed {}{took}",
+                    kind_name(kind),
+                    counted(churn.count, "time", "times")
+                );
+                let finding = findings.add(ALLOCATION_IN_LOOP, churn, message);
+                if churn.stack.as_deref().is_some_and(stacks::is_library) {
+                    finding.severity = Severity::Note;
+                    finding.details.push("A library did this. In PyTorch, look for torch.cuda.empty_cache() in the loop.".into());
+                }
+            }
+        }
+        if scene.saw_the_exit() {
+            never_freed(findings);
+        }
+    }
+}
+
+fn never_freed(findings: &mut Findings) {
+    let scene = findings.scene;
+    let mut leaks: FxHashMap<SiteId, Evidence> = FxHashMap::default();
+    for block in scene.ledger.blocks.values() {
+        let leak = leaks.entry(block.site).or_insert_with(|| evidence(scene, block.site, block.at));
+        leak.at = leak.at.min(block.at);
+        leak.add(1, Some(block.bytes), None);
+    }
+    let is_library = |stack: &Option<Stack>| stack.as_deref().is_some_and(stacks::is_library);
+    for (&site, leak) in
+        leaks.iter().filter(|(site, leak)| !is_cached(scene, **site) && !is_library(&leak.stack))
+    {
+        let (size, kind) =
+            (bytes(leak.bytes.unwrap_or(0)), kind_name(scene.ledger.sites[site].kind));
+        let finding = findings.add(
+            NEVER_FREED,
+            leak,
+            format!(
+                "{size} of {kind} memory in {} was never freed",
+                counted(leak.count, "block", "blocks")
+            ),
+        );
+        // Python does not promise to free anything at exit.
+        if scene.is_python() {
+            finding.severity = Severity::Note;
+        }
+    }
+}

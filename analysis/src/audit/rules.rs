@@ -1,0 +1,63 @@
+//! The rules. Their ids are stable, and `docs/audit.md` has an entry for each.
+
+use tracer_events::Severity::{self, Error, Note, Warning};
+
+#[derive(Debug)]
+pub struct Rule {
+    pub id: &'static str,
+    /// A finding can be less severe, as when a library is the cause.
+    pub severity: Severity,
+    pub fix: &'static str,
+}
+
+macro_rules! rules {
+    ($($name:ident = $id:literal, $severity:ident, $fix:literal;)*) => {
+        $(pub(super) const $name: &Rule = &Rule { id: $id, severity: $severity, fix: $fix };)*
+        pub const RULES: &[&Rule] = &[$($name),*];
+    };
+}
+
+rules! {
+    NEVER_DESTROYED = "context-never-destroyed", Warning,
+        "Destroy it with cuCtxDestroy, or use the primary context (cuDevicePrimaryCtxRetain).";
+    UNUSED = "context-unused", Warning,
+        "Choose the GPU before the first CUDA call (cudaSetDevice, torch.cuda.set_device), or hide the others with CUDA_VISIBLE_DEVICES.";
+    TAKE_TURNS = "contexts-take-turns", Warning,
+        "Use streams of one context, give each process a GPU of its own, or run them under MPS.";
+    RECREATED = "context-recreated", Warning,
+        "Keep one context. Retain the primary context once, and do not call cudaDeviceReset between pieces of work.";
+    LEFT_PUSHED = "context-left-pushed", Warning,
+        "Call cuCtxPopCurrent on every path out of the thread.";
+    NO_CONTEXT = "no-current-context", Error,
+        "A context is current for one thread only. Call cuCtxSetCurrent or cudaSetDevice on this thread first.";
+    STALE = "use-after-context-destroyed", Error,
+        "Streams, events, modules and memory end with their context. Release them before cuCtxDestroy or cudaDeviceReset, and make them anew after it.";
+    AFTER_SHUTDOWN = "call-after-shutdown", Warning,
+        "Finish with CUDA before main returns, not in a static destructor or an exit handler.";
+    NEVER_FREED = "memory-never-freed", Warning,
+        "Free these blocks, or give them an owner that does.";
+    GROWTH = "memory-growth", Warning,
+        "Something keeps each step's memory alive. In PyTorch, look for a tensor that is kept with its graph, such as a loss that is summed without .item().";
+    ALLOCATION_FAILED = "allocation-failed", Error,
+        "Free what is no longer needed, or ask for less. Other processes on the GPU count too: see nvidia-smi.";
+    DOUBLE_FREE = "double-free", Error,
+        "Give the block one owner, and clear the pointer when it is freed.";
+    FOREIGN_FREE = "foreign-free", Error,
+        "Pass the pointer that the allocation returned, to the function that goes with it: cudaFree, cudaFreeHost or cudaHostUnregister.";
+    ALLOCATION_IN_LOOP = "allocation-in-loop", Warning,
+        "Allocate once before the loop, or use cudaMallocAsync. Each cudaFree also waits for the GPU.";
+    PAGEABLE = "pageable-async-copy", Warning,
+        "Use pinned memory (cudaMallocHost, cudaHostRegister, pin_memory=True). A copy from or to pageable memory blocks the thread.";
+    TINY_COPIES = "tiny-copies", Warning,
+        "Gather the data into one buffer and copy that, or use cudaMemcpy2D or cudaMemcpyBatchAsync.";
+    NEEDLESS_SYNC = "needless-sync", Warning,
+        "Work on one stream already runs in order. Synchronise only before the host reads a result, and then only that stream.";
+    LAUNCH_BOUND = "launch-bound", Note,
+        "Capture the stretch in a CUDA graph (in PyTorch, torch.compile with mode=\"reduce-overhead\"), or fuse kernels.";
+    LATE_JIT = "late-jit", Warning,
+        "Compile for this GPU ahead of time (nvcc -arch=native), or warm up every shape before the loop. For torch.compile, see TORCH_LOGS=recompiles.";
+    FAILED_CALL = "failed-call", Error,
+        "Check this call's result. If the error is a device fault, earlier work caused it: run with CUDA_LAUNCH_BLOCKING=1 or compute-sanitizer.";
+    OUTCOME_UNKNOWN = "outcome-unknown", Error,
+        "Any of these may have hung or faulted, or none. Run with CUDA_LAUNCH_BLOCKING=1 to see which; if the program just ended early, synchronise before it does.";
+}

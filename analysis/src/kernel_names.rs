@@ -1,0 +1,98 @@
+//! What a kernel's name says.
+
+/// Template arguments are kept up to this length.
+const SHORT_ARGUMENTS: usize = 28;
+/// In the template argument that says what a generic kernel does.
+const TELLING: [&str; 8] =
+    ["Functor", "functor", "_kernel", "Kernel", "Op", "_cuda", "cutlass_", "Epilogue"];
+/// These only wrap the one that does.
+const WRAPPERS: [&str; 7] = [
+    "gpu_kernel",
+    "AUnaryFunctor",
+    "BUnaryFunctor",
+    "BinaryFunctor",
+    "ReduceOp",
+    "gpu_index_kernel",
+    "Opaque",
+];
+
+/// Collectives, which mostly wait for other ranks.
+pub fn is_communication(name: &str) -> bool {
+    let base = name.split(['<', '(']).next().unwrap_or(name);
+    ["nccl", "mscclKernel", "nvshmem"].iter().any(|library| base.contains(library))
+}
+
+fn is_word(character: char) -> bool {
+    character.is_alphanumeric() || character == '_'
+}
+
+fn without_namespaces(text: &str) -> String {
+    let mut pieces: Vec<_> = text.split("::").collect();
+    let last = pieces.pop().unwrap_or_default();
+    pieces.into_iter().map(|piece| piece.trim_end_matches(is_word)).chain([last]).collect()
+}
+
+/// The name without its return type, namespaces and parameters, and with of long template
+/// arguments only the one that tells most.
+pub fn short(name: &str) -> String {
+    let name = name.replace("(anonymous namespace)::", "");
+    // cuBLAS has kernels whose return type is a template.
+    let name = name
+        .strip_prefix("std::enable_if<")
+        .and_then(|rest| Some(rest.split_once(">::type ")?.1))
+        .unwrap_or(&name);
+    let (base, rest) = name.split_at(name.find(['<', '(']).unwrap_or(name.len()));
+    // A return type comes only with a template. Other names, as Triton's and XLA's, may have spaces.
+    let base = base
+        .rsplit(|c| c == ':' || (c == ' ' && !rest.is_empty()))
+        .next()
+        .filter(|base| !base.is_empty())
+        .unwrap_or(name);
+    let Some(rest) = rest.strip_prefix('<').filter(|_| base != name) else { return base.into() };
+    let mut depth = 1;
+    let closes = |character| {
+        depth += i32::from(character == '<') - i32::from(character == '>');
+        depth == 0
+    };
+    let arguments = &rest[..rest.find(closes).unwrap_or(rest.len())];
+    let plain = without_namespaces(arguments);
+    if plain.len() <= SHORT_ARGUMENTS {
+        return format!("{base}<{}>", plain.trim());
+    }
+    let tells = |word: &&str| {
+        TELLING.iter().any(|part| word.contains(part))
+            && !WRAPPERS.iter().any(|wrapper| word.starts_with(wrapper))
+    };
+    format!("{base}<{}>", arguments.split(|c| !is_word(c)).find(tells).unwrap_or("…"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn short_names_keep_what_tells_kernels_apart() {
+        for (name, expected) in [
+            ("delay(unsigned long long)", "delay"),
+            ("void tour::stage<float, 128>(float*, int)", "stage<float, 128>"),
+            ("at::cuda::(anonymous namespace)::spin_kernel(long)", "spin_kernel"),
+            (
+                "void at::native::vectorized_elementwise_kernel<4, at::native::CUDAFunctor_add<float>, std::array<char*, 3ul> >(int)",
+                "vectorized_elementwise_kernel<CUDAFunctor_add>",
+            ),
+            (
+                "void at::native::elementwise_kernel<128, 2, at::native::gpu_kernel_impl<at::native::BinaryFunctor<float, at::native::MulFunctor<float> > >(int)>(int)",
+                "elementwise_kernel<MulFunctor>",
+            ),
+            (
+                "std::enable_if<!(false), void>::type internal::gemvx::kernel<int>(int)",
+                "kernel<int>",
+            ),
+            ("triton poi_fused_0", "triton poi_fused_0"),
+            ("<odd>", "<odd>"),
+            ("", ""),
+        ] {
+            assert_eq!(short(name), expected);
+        }
+    }
+}

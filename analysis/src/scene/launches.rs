@@ -1,0 +1,57 @@
+//! Recent calls that launched GPU work, for that work to find.
+
+use rustc_hash::FxHashMap;
+use tracer_events::{CorrelationId, ThreadId, Timestamp};
+
+use super::clock::Reading;
+use super::names::CallKind;
+use super::ranges::Scope;
+
+/// A graph or a copy can have more work to come, so these are kept for this many launches more.
+const GENERATION: usize = 1 << 15;
+/// Launches whose work has not started are kept for longer, up to this many.
+const MAX_OVERDUE: usize = 1 << 17;
+
+#[derive(Clone)]
+pub struct Launch {
+    pub thread: ThreadId,
+    pub kind: CallKind,
+    pub began: Timestamp,
+    /// With the host's clock then. `None` while the call lasts.
+    pub returned: Option<(Timestamp, Reading)>,
+    pub scope: Scope,
+    /// Some of its work has started.
+    pub has_started: bool,
+}
+
+#[derive(Default)]
+pub struct Launches {
+    recent: FxHashMap<CorrelationId, Launch>,
+    older: FxHashMap<CorrelationId, Launch>,
+}
+
+impl Launches {
+    pub fn insert(&mut self, id: CorrelationId, launch: Launch) {
+        if self.recent.len() >= GENERATION {
+            let has_room = self.older.len() < MAX_OVERDUE;
+            self.older.retain(|_, launch| has_room && !launch.has_started);
+            self.older.extend(self.recent.drain());
+        }
+        self.recent.insert(id, launch);
+    }
+
+    pub fn get(&mut self, id: CorrelationId) -> Option<&mut Launch> {
+        self.recent.get_mut(&id).or_else(|| self.older.get_mut(&id))
+    }
+
+    /// The launch as it was before this piece of its work.
+    pub fn claim(&mut self, id: CorrelationId) -> Option<Launch> {
+        let launch = self.get(id)?;
+        let before = launch.clone();
+        launch.has_started = true;
+        if before.kind == CallKind::KernelLaunch {
+            self.recent.remove(&id).or_else(|| self.older.remove(&id));
+        }
+        Some(before)
+    }
+}

@@ -1,0 +1,173 @@
+//! NVTX ranges in groups, such as `step #` for `step 1` and `step 2`, and the sets of groups that
+//! a call can be inside.
+
+use rustc_hash::FxHashMap;
+use tracer_events::{Name, Timestamp};
+
+use crate::Matcher;
+
+/// Names with hashes in them never repeat.
+const MAX_GROUPS: usize = 10_000;
+const MAX_SCOPES: usize = 100_000;
+/// A number right after one of these is a counter too.
+const COUNTED: [&str; 7] = ["step", "iter", "iteration", "epoch", "batch", "frame", "request"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct GroupId(u32);
+
+/// The default is inside no range.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ScopeId(u32);
+
+pub struct Group {
+    pub name: Name,
+    /// Its name says that it is a step of a loop.
+    pub is_step: bool,
+    /// How many have begun.
+    pub begun: u64,
+}
+
+#[derive(Clone, Copy)]
+pub struct OpenRange {
+    pub group: GroupId,
+    pub began: Timestamp,
+    /// By the filter.
+    pub is_selected: bool,
+    /// It is selected, or inside one that is, or there is no filter.
+    pub is_in_range: bool,
+    /// Which of its group it is, from 1.
+    pub occurrence: u64,
+}
+
+/// The ranges around a call.
+#[derive(Clone, Copy, Default)]
+pub struct Scope {
+    pub id: ScopeId,
+    pub is_selected: bool,
+    /// The highest occurrence among those that are steps.
+    pub step: u64,
+}
+
+pub struct Ranges {
+    groups: Vec<Group>,
+    by_name: FxHashMap<Name, GroupId>,
+    scopes: Vec<Box<[GroupId]>>,
+    by_groups: FxHashMap<Box<[GroupId]>, ScopeId>,
+    scratch: (String, Vec<GroupId>),
+}
+
+/// Writes `name` with `#` for each counter, and without the ids that PyTorch appends.
+fn generalise(name: &str, group: &mut String) {
+    let mut rest = [", seq = ", ", op_id = "]
+        .iter()
+        .fold(name, |name, id| name.split_once(id).map_or(name, |(name, _)| name));
+    group.clear();
+    while let Some(start) = rest.find(|c: char| c.is_ascii_digit()) {
+        let (before, from_digits) = rest.split_at(start);
+        let (digits, after) = from_digits
+            .split_at(from_digits.find(|c: char| !c.is_ascii_digit()).unwrap_or(from_digits.len()));
+        let word = &before[before.trim_end_matches(char::is_alphabetic).len()..];
+        // Not those in `conv2d` and `float16`.
+        let is_counter = !after.starts_with(char::is_alphabetic)
+            && (word.is_empty()
+                || COUNTED.iter().any(|counted| word.eq_ignore_ascii_case(counted)));
+        group.extend([before, if is_counter { "#" } else { digits }]);
+        rest = after;
+    }
+    group.push_str(rest);
+}
+
+fn is_step(name: &str) -> bool {
+    let words = || name.split(|c: char| !c.is_alphabetic());
+    let is_operator = name.contains("::");
+    !is_operator
+        && (name.contains("ProfilerStep")
+            || words().any(|word| COUNTED.iter().any(|counted| word.eq_ignore_ascii_case(counted))))
+}
+
+impl Default for Ranges {
+    fn default() -> Self {
+        let (groups, by_name, scratch) = Default::default();
+        Self {
+            groups,
+            by_name,
+            scopes: vec![Box::default()],
+            by_groups: [Default::default()].into_iter().collect(),
+            scratch,
+        }
+    }
+}
+
+impl Ranges {
+    pub fn open(&mut self, name: &str, began: Timestamp, filter: Option<&Matcher>) -> OpenRange {
+        let general = &mut self.scratch.0;
+        generalise(name, general);
+        let is_selected = filter.is_some_and(|matches| matches(name) || matches(general));
+        if self.groups.len() >= MAX_GROUPS && !self.by_name.contains_key(&**general) {
+            general.replace_range(.., "(other ranges)");
+        }
+        let group = self.by_name.get(&**general).copied().unwrap_or_else(|| {
+            let (id, name) = (GroupId(self.groups.len() as u32), Name::from(&**general));
+            self.by_name.insert(name.clone(), id);
+            self.groups.push(Group { is_step: is_step(&name), name, begun: 0 });
+            id
+        });
+        let begun = &mut self.groups[group.0 as usize].begun;
+        *begun += 1;
+        OpenRange { group, began, is_selected, is_in_range: is_selected, occurrence: *begun }
+    }
+
+    /// `open` is outermost first.
+    pub fn scope(&mut self, open: impl Iterator<Item = OpenRange>) -> Scope {
+        let (groups, mut scope) = (&mut self.scratch.1, Scope::default());
+        groups.clear();
+        for range in open {
+            scope.is_selected |= range.is_selected;
+            if self.groups[range.group.0 as usize].is_step {
+                scope.step = scope.step.max(range.occurrence);
+            }
+            if !groups.contains(&range.group) {
+                groups.push(range.group);
+            }
+        }
+        // Without room for another, the innermost ranges go unnoticed.
+        while self.scopes.len() >= MAX_SCOPES && !self.by_groups.contains_key(&groups[..]) {
+            groups.pop();
+        }
+        scope.id = self.by_groups.get(&groups[..]).copied().unwrap_or_else(|| {
+            let id = ScopeId(self.scopes.len() as u32);
+            self.scopes.push(groups[..].into());
+            self.by_groups.insert(groups[..].into(), id);
+            id
+        });
+        scope
+    }
+
+    pub fn group(&self, id: GroupId) -> &Group {
+        &self.groups[id.0 as usize]
+    }
+
+    pub fn groups_in(&self, scope: ScopeId) -> &[GroupId] {
+        &self.scopes[scope.0 as usize]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counters_group_and_other_digits_do_not() {
+        let mut group = String::new();
+        for (name, expected) in [
+            ("step 12", "step #"),
+            ("Epoch3/batch_007", "Epoch#/batch_#"),
+            ("ProfilerStep#4", "ProfilerStep##"),
+            ("aten::conv2d, seq = 4, op_id = 9", "aten::conv2d"),
+            ("to float16 é9", "to float16 é9"),
+        ] {
+            generalise(name, &mut group);
+            assert_eq!(group, expected);
+        }
+    }
+}

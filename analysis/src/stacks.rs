@@ -1,0 +1,96 @@
+//! What a call stack says about whose code made a call.
+
+/// In the innermost frame of an allocator that keeps its blocks until exit. The last is CuPy's.
+const CACHING: [&str; 9] = [
+    "CachingAllocator",
+    "CachingHostAllocator",
+    "(libc10_cuda",
+    " stream_executor::",
+    "(xla_cuda",
+    "(libjax",
+    "(libtensorflow",
+    " rmm::",
+    "(runtime.cpython",
+];
+/// The same, of other libraries whose calls the user cannot change.
+const LIBRARIES: [&str; 15] = [
+    " c10::",
+    " at::",
+    "(libtorch",
+    "(libcublas",
+    "(libcudnn",
+    "(libcufft",
+    "(libcusolver",
+    "(libcusparse",
+    "(libcurand",
+    "(libnccl",
+    " nccl",
+    "(libnvshmem",
+    "(libuct",
+    "(libmpi",
+    "(libopen-pal",
+];
+
+/// A mark that begins with a space is the start of a function's name.
+fn innermost_has(stack: &str, marks: &[&str]) -> bool {
+    let (function, place) = split(stack.lines().next().unwrap_or_default());
+    let frame = format!(" {} ({place})", function.split('(').next().unwrap_or(function));
+    marks.iter().any(|mark| frame.contains(mark))
+}
+
+pub fn is_caching_allocator(stack: &str) -> bool {
+    innermost_has(stack, &CACHING)
+}
+
+pub fn is_library(stack: &str) -> bool {
+    is_caching_allocator(stack) || innermost_has(stack, &LIBRARIES)
+}
+
+/// `function` and `file:line` or `library`.
+pub fn split(frame: &str) -> (&str, &str) {
+    frame.strip_suffix(')').and_then(|rest| rest.rsplit_once(" (")).unwrap_or((frame, ""))
+}
+
+fn is_users(frame: &str) -> bool {
+    let place = split(frame).1;
+    let has_line = place.rsplit_once(':').is_some_and(|(_, line)| line.parse::<u32>().is_ok());
+    has_line
+        && !["-packages/", "/lib/python", "/include/", "<frozen", "/rustc/"]
+            .iter()
+            .any(|part| place.contains(part))
+}
+
+/// The frames in the user's own source, or if there are none, those that have a name, or else all.
+pub fn telling(stack: &str) -> Vec<&str> {
+    let choices: [fn(&str) -> bool; 3] = [is_users, |frame| !frame.starts_with("0x"), |_| true];
+    let chosen = choices
+        .into_iter()
+        .map(|keeps| stack.lines().filter(|frame| keeps(frame)).collect::<Vec<_>>());
+    chosen.into_iter().find(|frames| !frames.is_empty()).unwrap_or_default()
+}
+
+/// The frame without parameters and folders.
+pub fn brief(frame: &str) -> String {
+    let (function, place) = split(frame);
+    let is_lambda = function.starts_with("operator()") || function.contains("{lambda");
+    let function = if is_lambda { "a lambda".into() } else { crate::kernel_names::short(function) };
+    format!("{function} ({})", place.rsplit('/').next().unwrap_or(place))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_innermost_frames_say_who_allocated() {
+        let torch = "c10::cuda::CUDACachingAllocator::alloc_block(int) (libc10_cuda.so)\nforward (/v/site-packages/torch/nn/linear.py:9)\nmain (/w/train.py:3)";
+        let extension =
+            "my_op(at::Tensor) (/w/op.cu:7)\nat::call() (libtorch_cpu.so)\nmain (/w/train.py:3)";
+        assert!(is_caching_allocator(torch) && is_library("0x5b45ed (libcublas.so.13)"));
+        assert!(!is_library(extension) && !is_library("format::load() (a.cu:1)"));
+        assert_eq!(
+            telling(torch).into_iter().map(brief).collect::<Vec<_>>(),
+            ["main (train.py:3)"]
+        );
+    }
+}

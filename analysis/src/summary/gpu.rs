@@ -1,0 +1,143 @@
+//! One GPU's time as one process used it: what ran, and for each gap, why nothing did.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use tracer_events::{Span, Timestamp};
+
+use super::timeline::*;
+use crate::scene::{HostState, Launch, Reading, Scene};
+
+/// Work that is launched onto an idle GPU starts within this, and so does work behind other work.
+const LATENCY_NS: u64 = 20_000;
+
+/// After a wait, the host has no launches ahead. Lateness beyond this has other causes.
+const AFTER_SYNC_NS: u64 = 1_000_000;
+
+/// The work that ends a gap.
+pub struct Arrival<'a> {
+    pub span: Span,
+    /// Its kind, or [`NOTHING`] if the filter leaves it out.
+    pub state: State,
+    pub launch: Option<&'a Launch>,
+    /// Its stream was made to wait for an event first.
+    pub was_chained: bool,
+}
+
+struct Gap {
+    start: Timestamp,
+    reading: Reading,
+    /// The host was waiting for the GPU when that ran dry.
+    follows_sync: bool,
+}
+
+#[derive(Default)]
+pub struct GpuClock {
+    pub times: Times,
+    pub timeline: Option<Timeline>,
+    pub has_worked: bool,
+    /// The end and the kind of each piece of work that is running.
+    running: BinaryHeap<Reverse<(Timestamp, State)>>,
+    /// How many of those are of each kind.
+    counts: [u32; COPY as usize + 1],
+    /// Work is counted up to here.
+    counted: Timestamp,
+    gap: Option<Gap>,
+}
+
+impl GpuClock {
+    pub fn new(timeline: Option<Timeline>) -> Self {
+        Self { timeline, ..Self::default() }
+    }
+
+    /// A context was just created, which took `creation_ns`.
+    pub fn open(&mut self, scene: &Scene, creation_ns: u64) {
+        if self.gap.is_none() && self.running.is_empty() {
+            let (now, reading) = (scene.clock.now(), scene.clock.reading());
+            let earlier = reading.rewound(HostState::Setup, creation_ns);
+            self.gap = Some(Gap {
+                start: now.minus(reading.since(&earlier).total()),
+                reading: earlier,
+                follows_sync: false,
+            });
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, start: Timestamp, nanoseconds: u64, state: State) {
+        if nanoseconds > 0 {
+            self.times.add(state, nanoseconds);
+            if let Some(timeline) = &mut self.timeline {
+                timeline.add(start, nanoseconds, state);
+            }
+        }
+    }
+
+    fn count_work(&mut self, until: Timestamp, scene: &Scene) {
+        let kinds = [COMPUTE, COMMUNICATION, COPY]
+            .into_iter()
+            .filter(|&kind| self.counts[usize::from(kind)] > 0);
+        let (state, kept) = (kinds.sum(), scene.filter.clip(self.counted, until));
+        self.add(kept.start, kept.nanoseconds(), state);
+        self.counted = self.counted.max(until);
+    }
+
+    /// Ends the work that ends by `at`, which is before the scene's next event.
+    #[inline]
+    pub fn advance(&mut self, at: Timestamp, scene: &Scene) {
+        while let Some(&Reverse((end, state))) = self.running.peek().filter(|next| next.0.0 <= at) {
+            self.count_work(end, scene);
+            self.running.pop();
+            self.counts[usize::from(state)] -= 1;
+            if self.running.is_empty() {
+                let reading = scene.clock.reading_at(end, &scene.filter);
+                self.gap = Some(Gap {
+                    start: end,
+                    reading,
+                    follows_sync: scene.clock.is_held(HostState::Synchronising),
+                });
+            }
+        }
+    }
+
+    pub fn start(&mut self, arrival: &Arrival, scene: &Scene) {
+        let now = scene.clock.now();
+        self.advance(now, scene);
+        self.count_work(now, scene);
+        if let Some(gap) = self.gap.take().filter(|_| arrival.state != NOTHING) {
+            self.explain(&gap, arrival, scene.clock.reading());
+        }
+        self.has_worked = true;
+        self.counts[usize::from(arrival.state)] += 1;
+        self.running.push(Reverse((arrival.span.end.max(now), arrival.state)));
+    }
+
+    /// Until the launch returned, the host is the cause. After that, it is on the GPU's side.
+    fn explain(&mut self, gap: &Gap, arrival: &Arrival, now: Reading) {
+        let launched = match arrival.launch.map(|launch| launch.returned) {
+            Some(Some((at, reading))) if at > gap.start => reading,
+            Some(None) => now,
+            _ => gap.reading,
+        };
+        let (before, after) = (launched.since(&gap.reading), now.since(&launched));
+        let queued = after.total() - after[HostState::LeftOut] - after[HostState::Paused];
+        let latency = if arrival.launch.is_some() { queued.min(LATENCY_NS) } else { 0 };
+        let after_sync =
+            if gap.follows_sync { before[HostState::Running].min(AFTER_SYNC_NS) } else { 0 };
+        let mut at = gap.start;
+        for (nanoseconds, state) in [
+            (before[HostState::LeftOut] + before[HostState::OutOfRange], NOTHING),
+            (before[HostState::Paused] + after[HostState::Paused], NOT_RECORDED),
+            (before[HostState::Synchronising], SYNCHRONISATION),
+            (before[HostState::Setup], SETUP),
+            (before[HostState::Allocating], ALLOCATION),
+            (after_sync, LATE_AFTER_SYNC),
+            (before[HostState::Running] - after_sync, LATE),
+            (queued - latency, if arrival.was_chained { STREAM_WAIT } else { UNEXPLAINED }),
+            (latency, LATENCY),
+        ] {
+            self.add(at, nanoseconds, state);
+            at = at.plus(nanoseconds);
+        }
+    }
+}

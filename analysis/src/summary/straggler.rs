@@ -1,0 +1,50 @@
+//! The rank that the others wait for.
+//!
+//! A collective ends at the same time on every rank, so the last to arrive spends least in it. That
+//! needs no common clock.
+
+use super::{GpuTime, Straggler};
+use crate::Who;
+
+pub struct Rank {
+    pub who: Who,
+    pub time: GpuTime,
+    pub collectives: u64,
+}
+
+/// A rank stands out if it differs from the others' median by a tenth of that, and by a hundredth
+/// of its run.
+fn outlier(
+    ranks: &[&Rank],
+    basis: &'static str,
+    measure: fn(&GpuTime) -> u64,
+    is_least: bool,
+) -> Option<Straggler> {
+    let mut ranks = ranks.to_vec();
+    ranks.sort_by_key(|rank| measure(&rank.time));
+    let (rank, others) = if is_least { ranks.split_first() } else { ranks.split_last() }?;
+    let (own_ns, others_ns) = (measure(&rank.time), measure(&others.get(others.len() / 2)?.time));
+    let difference = own_ns.abs_diff(others_ns);
+    (difference > others_ns / 10 && difference > rank.time.span_ns / 100).then(|| Straggler {
+        process: rank.who.clone(),
+        basis,
+        own_ns,
+        others_ns,
+    })
+}
+
+pub fn find(ranks: &[Rank]) -> Option<Straggler> {
+    let ranks: Vec<_> =
+        ranks.iter().filter(|rank| rank.who.rank.is_some() && rank.time.busy_ns > 0).collect();
+    match ranks.iter().map(|rank| rank.collectives).max()? {
+        0 => outlier(&ranks, "work", |time| time.busy_ns, false),
+        // One that took part in fewer has spent less in them for that reason alone.
+        most if ranks.iter().all(|rank| rank.collectives >= most - most / 50) => outlier(
+            &ranks,
+            "communication",
+            |time| time.communication_ns + time.communication_overlapped_ns,
+            true,
+        ),
+        _ => None,
+    }
+}

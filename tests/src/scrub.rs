@@ -1,0 +1,55 @@
+//! Copies a trace without its host's name, paths and GPU ids, so that it can be committed.
+
+use std::path::Path;
+
+use tracer_events::{Event, Name};
+use viewer_export::Writer;
+
+/// Keeps of each absolute path what follows one of these, or else the file's name.
+const ROOTS: [&str; 3] = ["site-packages/", "tests/programs/", "samples/src/"];
+
+fn relative(path: &str) -> String {
+    match ROOTS.iter().find_map(|root| path.rfind(root)) {
+        Some(start) => path[start..].into(),
+        None if path.contains('/') => path.rsplit('/').next().unwrap().into(),
+        None => path.into(),
+    }
+}
+
+fn stack(stack: &mut Option<Name>) {
+    let frame = |line: &str| {
+        line.rsplit_once(" (")
+            .map_or(line.into(), |(name, place)| format!("{name} ({}", relative(place)))
+    };
+    *stack =
+        stack.as_ref().map(|stack| stack.lines().map(frame).collect::<Vec<_>>().join("\n").into());
+}
+
+pub fn scrub(from: &Path, to: &Path) {
+    let (file, events) =
+        (std::fs::File::create(to).unwrap(), crate::events(from).collect::<Vec<_>>());
+    for process in events.chunk_by(|a, b| a.0 == b.0) {
+        let mut writer = Writer::new(&file, process[0].0);
+        for (_, mut event) in process.iter().cloned() {
+            match &mut event {
+                Event::Process(process) => {
+                    process.host = "host".into();
+                    process
+                        .command
+                        .iter_mut()
+                        .chain([&mut process.cupti_path])
+                        .for_each(|word| *word = relative(word));
+                }
+                Event::Device(device) => device.uuid = format!("GPU-{}", device.id),
+                Event::Context(context) => stack(&mut context.stack),
+                Event::Alloc(block) => stack(&mut block.stack),
+                Event::CallEnd(call) => {
+                    call.args.iter_mut().for_each(|args| stack(&mut args.stack))
+                }
+                _ => {}
+            }
+            writer.write(&event).unwrap();
+        }
+        writer.flush().unwrap();
+    }
+}

@@ -1,0 +1,165 @@
+//! The summary as one long table, for CSV.
+
+use tracer_analysis::summary::{Group, Row, Spread, Summary, Tables};
+
+use super::optional;
+
+const HEADING: [&str; 11] = [
+    "section",
+    "process",
+    "group",
+    "name",
+    "count",
+    "total_ns",
+    "share",
+    "median_ns",
+    "p95_ns",
+    "max_ns",
+    "bytes",
+];
+
+#[derive(Clone, Default)]
+struct Line<'a> {
+    section: &'a str,
+    process: String,
+    group: &'a str,
+    name: &'a str,
+    count: Option<u64>,
+    total_ns: Option<u64>,
+    share: Option<f64>,
+    spread: Option<&'a Spread>,
+    bytes: Option<u64>,
+}
+
+impl Line<'_> {
+    fn cells(self) -> Vec<String> {
+        let of_spread = |figure: fn(&Spread) -> u64| self.spread.map(figure);
+        let (count, total) = (
+            self.count.or(of_spread(|spread| spread.count)),
+            self.total_ns.or(of_spread(|spread| spread.total_ns)),
+        );
+        let quantiles = [
+            of_spread(|spread| spread.median_ns),
+            of_spread(|spread| spread.p95_ns),
+            of_spread(|spread| spread.max_ns),
+            self.bytes,
+        ];
+        let start = [
+            self.section.into(),
+            self.process.clone(),
+            self.group.into(),
+            self.name.into(),
+            optional(count),
+            optional(total),
+            optional(self.share.map(|share| format!("{share:.6}"))),
+        ];
+        start.into_iter().chain(quantiles.map(optional)).collect()
+    }
+}
+
+fn tables<'a>(within: &Line<'a>, tables: &'a Tables) -> Vec<Line<'a>> {
+    let row = |section, row: &'a Row| Line {
+        section,
+        name: &row.name,
+        share: Some(row.share),
+        spread: Some(&row.spread),
+        bytes: row.bytes,
+        ..within.clone()
+    };
+    let sections = [("kernel", &tables.kernels), ("copy", &tables.copies), ("call", &tables.calls)];
+    let delay = tables.launch_delay.as_ref().map(|delay| Line {
+        section: "launch_delay",
+        spread: Some(delay),
+        ..within.clone()
+    });
+    sections
+        .into_iter()
+        .flat_map(|(section, rows)| rows.iter().map(move |one| row(section, one)))
+        .chain(delay)
+        .collect()
+}
+
+fn group<'a>(section: &'a str, group: &'a Group) -> Vec<Line<'a>> {
+    let (within, totals) = (
+        Line { process: optional(group.process.as_ref()), group: &group.name, ..Line::default() },
+        &group.totals,
+    );
+    let total = |name, count, total_ns, bytes| Line {
+        section,
+        name,
+        count: Some(count),
+        total_ns: Some(total_ns),
+        bytes,
+        ..within.clone()
+    };
+    let mut lines = vec![
+        total("kernels", totals.kernels, totals.kernel_ns, None),
+        total("memcpys", totals.memcpys, totals.memcpy_ns, Some(totals.memcpy_bytes)),
+        total("calls", totals.calls, totals.call_ns, None),
+    ];
+    lines.extend(group.host_time.as_ref().map(|spread| Line {
+        section,
+        name: "host_time",
+        spread: Some(spread),
+        ..within.clone()
+    }));
+    lines.extend(group.tables.iter().flat_map(|own| tables(&within, own)));
+    lines
+}
+
+/// `causes` are those of its idle time.
+pub fn rows(summary: &Summary, causes: [(&'static str, u64); 7]) -> Vec<Vec<String>> {
+    let time = &summary.gpu_time;
+    let split = [
+        ("kernels", time.kernels_ns),
+        ("communication", time.communication_ns),
+        ("copies", time.copies_ns),
+        ("idle", time.idle_ns),
+        ("not_recorded", time.not_recorded_ns),
+    ];
+    let part = |section, (name, total_ns)| Line {
+        section,
+        name,
+        total_ns: Some(total_ns),
+        ..Line::default()
+    };
+    let mut lines: Vec<_> = summary
+        .notes
+        .iter()
+        .map(|name| Line { section: "note", name, ..Line::default() })
+        .collect();
+    lines.extend(
+        split
+            .map(|one| part("gpu_time", one))
+            .into_iter()
+            .chain(causes.map(|one| part("idle", one))),
+    );
+    lines.extend(tables(&Line::default(), &summary.tables));
+    for (section, groups) in [
+        ("process", &summary.processes),
+        ("context", &summary.contexts),
+        ("thread", &summary.threads),
+        ("stream", &summary.streams),
+        ("range", &summary.ranges),
+    ] {
+        lines.extend(groups.iter().flat_map(|one| group(section, one)));
+    }
+    let contexts: Vec<_> = summary
+        .memory
+        .iter()
+        .map(|peak| optional(peak.context.map(|id| format!("context {id}"))))
+        .collect();
+    let peaks = summary.memory.iter().zip(&contexts);
+    lines.extend(peaks.map(|(peak, group)| Line {
+        section: "memory_peak",
+        process: peak.process.to_string(),
+        group,
+        name: &peak.kind,
+        bytes: Some(peak.peak_bytes),
+        ..Line::default()
+    }));
+    [HEADING.map(String::from).into()]
+        .into_iter()
+        .chain(lines.into_iter().map(Line::cells))
+        .collect()
+}

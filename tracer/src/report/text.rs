@@ -1,0 +1,87 @@
+//! A document for a terminal.
+
+use console::{Alignment, measure_text_width, pad_str, style, truncate_str};
+
+use super::{Block, Table};
+use crate::terminal::plain;
+
+const LEAST_NAME: usize = 16;
+const GAP: &str = "  ";
+
+/// Breaks at spaces, and indents each line after the first by `hang` more.
+fn wrap(text: &str, indent: usize, hang: usize, width: Option<usize>) -> Vec<String> {
+    let mut lines = vec![" ".repeat(indent)];
+    for (index, word) in plain(text).split(' ').enumerate() {
+        let line = lines.last_mut().filter(|line| {
+            index == 0
+                || width.is_none_or(|width| {
+                    measure_text_width(line) + 1 + measure_text_width(word) <= width
+                })
+        });
+        match line {
+            Some(line) => line.extend([if index == 0 { "" } else { " " }, word]),
+            None => lines.push(" ".repeat(indent + hang) + word),
+        }
+    }
+    lines
+}
+
+/// Cuts the middle, since names differ at their ends too.
+fn shorten(text: &str, width: usize) -> String {
+    if measure_text_width(text) <= width {
+        return text.into();
+    }
+    let reversed = |text: &str| text.chars().rev().collect::<String>();
+    // What a generic kernel does is in its template argument.
+    let end = if text.contains('<') { width * 2 / 3 } else { width / 3 };
+    let (head, tail) =
+        (truncate_str(text, width - end, "…"), reversed(&truncate_str(&reversed(text), end, "")));
+    format!("{head}{tail}")
+}
+
+fn table(Table { headings, rows, more }: &Table, width: Option<usize>) -> Vec<String> {
+    let heading: Vec<_> = headings.iter().map(|heading| heading.to_string()).collect();
+    let rows: Vec<Vec<_>> = [&heading]
+        .into_iter()
+        .chain(rows)
+        .map(|row| row.iter().map(|cell| plain(cell)).collect())
+        .collect();
+    let widest =
+        |column: usize| rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0);
+    let mut widths: Vec<_> = (0..headings.len()).map(widest).collect();
+    let is_text = |column: usize| column == 0 || headings[column].is_empty();
+    for column in (0..widths.len()).rev().filter(|&column| is_text(column)) {
+        let excess = (widths.iter().sum::<usize>() + GAP.len() * (widths.len() - 1))
+            .saturating_sub(width.unwrap_or(usize::MAX));
+        widths[column] = widths[column].saturating_sub(excess).max(LEAST_NAME.min(widths[column]));
+    }
+    let line = |row: &Vec<String>| {
+        let align = |column| if is_text(column) { Alignment::Left } else { Alignment::Right };
+        let cell = |(column, cell): (usize, &String)| {
+            pad_str(&shorten(cell, widths[column]), widths[column], align(column), None)
+                .into_owned()
+        };
+        row.iter().enumerate().map(cell).collect::<Vec<_>>().join(GAP).trim_end().to_owned()
+    };
+    let mut lines: Vec<_> = rows.iter().map(line).collect();
+    lines[0] = style(&lines[0]).bold().to_string();
+    lines.extend((*more > 0).then(|| format!("… and {more} more")));
+    lines
+}
+
+pub fn render(blocks: &[Block], width: Option<usize>) -> String {
+    let mut lines = Vec::new();
+    for block in blocks {
+        lines.extend((!lines.is_empty() && !matches!(block, Block::List(_))).then(String::new));
+        match block {
+            Block::Heading(text) => lines
+                .extend(wrap(text, 0, 2, width).iter().map(|line| style(line).bold().to_string())),
+            Block::Paragraph(text) => lines.extend(wrap(text, 0, 0, width)),
+            Block::List(items) => {
+                lines.extend(items.iter().flat_map(|item| wrap(item, 2, 2, width)))
+            }
+            Block::Table(rows) => lines.extend(table(rows, width)),
+        }
+    }
+    lines.join("\n")
+}
