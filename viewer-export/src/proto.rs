@@ -1,7 +1,7 @@
 //! The part of Perfetto's schema that we use, and our own [`Extension`] to it.
 //! `tests/format/schema.rs` checks the field numbers against the real schema.
 
-use prost::{Message, Oneof};
+use prost::Message;
 
 /// The field of `Trace` that holds each packet.
 pub const PACKET_FIELD: u32 = 1;
@@ -23,24 +23,19 @@ pub const SLICE_END: u32 = 2;
 pub const INSTANT: u32 = 3;
 pub const COUNTER: u32 = 4;
 
+/// But for its time and its track event, which the `wire` modules encode and decode.
 #[derive(Message)]
 pub struct TracePacket {
     #[prost(message, optional, boxed, tag = "6")]
     pub clock_snapshot: Option<Box<ClockSnapshot>>,
-    #[prost(uint64, optional, tag = "8")]
-    pub timestamp: Option<u64>,
     #[prost(uint32, tag = "10")]
     pub trusted_packet_sequence_id: u32,
-    #[prost(message, optional, tag = "11")]
-    pub track_event: Option<TrackEvent>,
     #[prost(message, optional, boxed, tag = "12")]
     pub interned_data: Option<Box<InternedData>>,
     #[prost(uint32, tag = "13")]
     pub sequence_flags: u32,
     #[prost(bytes = "vec", optional, tag = "50")]
     pub compressed_packets: Option<Vec<u8>>,
-    #[prost(uint32, optional, tag = "58")]
-    pub timestamp_clock_id: Option<u32>,
     #[prost(message, optional, tag = "59")]
     pub trace_packet_defaults: Option<TracePacketDefaults>,
     #[prost(message, optional, boxed, tag = "60")]
@@ -102,46 +97,14 @@ pub struct TrackEventDefaults {
     pub track_uuid: u64,
 }
 
-#[derive(Message)]
-pub struct TrackEvent {
-    /// Repeated in the schema; we write at most one.
-    #[prost(uint64, tag = "3")]
-    pub category_iid: u64,
-    #[prost(message, repeated, tag = "4")]
-    pub debug_annotations: Vec<DebugAnnotation>,
-    #[prost(uint32, tag = "9")]
-    pub r#type: u32,
-    #[prost(uint64, tag = "10")]
-    pub name_iid: u64,
-    #[prost(uint64, optional, tag = "11")]
-    pub track_uuid: Option<u64>,
-    #[prost(int64, optional, tag = "30")]
-    pub counter_value: Option<i64>,
-    #[prost(fixed64, repeated, packed = "false", tag = "47")]
-    pub flow_ids: Vec<u64>,
-}
-
-#[derive(Message)]
-pub struct DebugAnnotation {
-    #[prost(uint64, tag = "1")]
-    pub name_iid: u64,
-    #[prost(oneof = "AnnotationValue", tags = "2, 3, 4, 5, 7, 17")]
-    pub value: Option<AnnotationValue>,
-}
-
-#[derive(Clone, Copy, Oneof)]
+/// The value of a `DebugAnnotation`.
+#[derive(Clone, Copy)]
 pub enum AnnotationValue {
-    #[prost(bool, tag = "2")]
     Bool(bool),
-    #[prost(uint64, tag = "3")]
     Uint(u64),
-    #[prost(int64, tag = "4")]
     Int(i64),
-    #[prost(double, tag = "5")]
     Double(f64),
-    #[prost(uint64, tag = "7")]
     Pointer(u64),
-    #[prost(uint64, tag = "17")]
     StringIid(u64),
 }
 

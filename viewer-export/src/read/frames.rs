@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use libdeflater::{DecompressionError, Decompressor};
 use prost::Message;
 
-use super::ReadError;
+use super::{ReadError, wire};
 use crate::FORMAT_VERSION;
 use crate::proto::TracePacket;
 
@@ -20,7 +20,8 @@ pub struct Frames<R> {
     input: R,
     /// The end of the last whole packet.
     pub offset: u64,
-    body: Vec<u8>,
+    /// Of the last packet.
+    pub body: Vec<u8>,
 }
 
 impl<R: Read> Frames<R> {
@@ -101,18 +102,17 @@ impl Chunk {
         Ok(())
     }
 
-    pub fn next(&mut self) -> Result<Option<TracePacket>, String> {
-        let Some((&tag, mut rest)) = self.bytes[self.unread.clone()].split_first() else {
-            return Ok(None);
+    pub fn is_empty(&self) -> bool {
+        self.unread.is_empty()
+    }
+
+    #[inline]
+    pub fn next(&mut self) -> Result<&[u8], &'static str> {
+        let Some((&PACKET_TAG, mut rest)) = self.bytes[self.unread.clone()].split_first() else {
+            return Err("a chunk holds something other than packets");
         };
-        if tag != PACKET_TAG {
-            return Err("a chunk holds something other than packets".into());
-        }
-        let packet = TracePacket::decode_length_delimited(&mut rest).map_err(|e| e.to_string())?;
-        if packet.compressed_packets.is_some() {
-            return Err("a chunk holds another chunk".into());
-        }
+        let packet = wire::delimited(&mut rest)?;
         self.unread.start = self.unread.end - rest.len();
-        Ok(Some(packet))
+        Ok(packet)
     }
 }

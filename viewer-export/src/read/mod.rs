@@ -4,6 +4,7 @@ mod frames;
 mod outline;
 mod sequence;
 mod slices;
+mod wire;
 
 use std::io::{self, BufRead};
 
@@ -11,9 +12,9 @@ use tracer_events::{Event, ProcessKey};
 
 use self::frames::{Chunk, Frames};
 pub use self::outline::{Outline, Section};
-use self::sequence::Sequence;
+use self::sequence::Sequences;
 use crate::FORMAT_VERSION;
-use crate::proto::{THREADS_SEQUENCE, TracePacket};
+use crate::proto::TracePacket;
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -37,8 +38,7 @@ pub enum ReadError {
 pub struct Reader<R> {
     frames: Frames<R>,
     chunk: Chunk,
-    /// The current segment and the current aside. The processes of a file follow one another.
-    sequences: [Option<(u32, Sequence)>; 2],
+    sequences: Sequences,
     finished: bool,
 }
 
@@ -57,45 +57,29 @@ impl<R: BufRead> Reader<R> {
 
     pub fn new(input: R) -> Self {
         let (frames, chunk) = (Frames::new(input), Chunk::new());
-        Self { frames, chunk, sequences: [None, None], finished: false }
+        Self { frames, chunk, sequences: Sequences::default(), finished: false }
     }
 
-    fn packet(&mut self) -> Result<Option<TracePacket>, ReadError> {
-        loop {
-            if let Some(packet) = self.chunk.next().map_err(|why| self.frames.damaged(why))? {
-                return Ok(Some(packet));
-            }
-            match self.frames.next()? {
-                Some(TracePacket { compressed_packets: Some(compressed), .. }) => {
-                    self.chunk.load(&compressed).map_err(|why| self.frames.damaged(why))?;
-                }
-                other => return Ok(other),
-            }
-        }
-    }
-
+    #[inline]
     fn event(&mut self) -> Result<Option<(ProcessKey, Event)>, ReadError> {
-        while let Some(packet) = self.packet()? {
-            let id = packet.trusted_packet_sequence_id & !THREADS_SEQUENCE;
-            if let Some(header) = packet.tracer.as_ref().filter(|own| own.format_version.is_some())
-            {
-                self.sequences[usize::from(header.is_aside)] =
-                    Some((id, Sequence::new(ProcessKey(header.process_key))));
-                // An earlier process may have had the same id.
-                self.sequences[usize::from(!header.is_aside)].take_if(|(other, _)| *other == id);
-            }
-            let mut sequences = self.sequences.iter_mut().flatten();
-            let Some((_, sequence)) = sequences.find(|(known, _)| *known == id) else {
-                if packet.tracer.is_none() && packet.track_event.is_none() {
-                    continue; // It is void.
+        loop {
+            let packet = if self.chunk.is_empty() {
+                match self.frames.next()? {
+                    None => return Ok(None),
+                    Some(TracePacket { compressed_packets: Some(compressed), .. }) => {
+                        self.chunk.load(&compressed).map_err(|why| self.frames.damaged(why))?;
+                        continue;
+                    }
+                    Some(_) => &self.frames.body,
                 }
-                return Err(self.frames.damaged("a packet comes before its segment's header"));
+            } else {
+                self.chunk.next().map_err(|why| self.frames.damaged(why))?
             };
-            if let Some(event) = sequence.read(packet).map_err(|why| self.frames.damaged(why))? {
-                return Ok(Some((sequence.process, event)));
+            match self.sequences.read(packet) {
+                Ok(None) => {}
+                read => return read.map_err(|why| self.frames.damaged(why)),
             }
         }
-        Ok(None)
     }
 }
 
@@ -103,7 +87,10 @@ impl<R: BufRead> Iterator for Reader<R> {
     type Item = Result<(ProcessKey, Event), ReadError>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let next = if self.finished { None } else { self.event().transpose() };
+        if self.finished {
+            return None;
+        }
+        let next = self.event().transpose();
         self.finished = !matches!(next, Some(Ok(_)));
         next
     }

@@ -1,10 +1,12 @@
 //! Undoes Perfetto's incremental state, as `write/sequence.rs` builds it.
 
+use prost::Message;
 use rustc_hash::FxHashMap;
-use tracer_events::{Event, Name, ProcessKey, Timestamp};
+use tracer_events::{Dim3, Event, Name, ProcessKey, Timestamp};
 
 use super::slices::{self, Slice};
-use crate::proto::{self, InternedData, TracePacket};
+use super::wire::{Envelope, TrackEvent};
+use crate::proto::{self, InternedData, THREADS_SEQUENCE, TracePacket};
 use crate::track::Track;
 use crate::vocabulary::{Arg, Category, Word};
 
@@ -15,9 +17,12 @@ const BYTES_PER_ENTRY: usize = 64;
 #[derive(Default)]
 pub struct Interned {
     pub categories: FxHashMap<u64, Category>,
-    pub args: FxHashMap<u64, Arg>,
+    /// The iid of each [`Arg`], or 0.
+    pub args: Vec<u64>,
     pub names: FxHashMap<u64, Name>,
     pub strings: FxHashMap<u64, Name>,
+    /// Those of the strings that are `x,y,z`.
+    pub dims: FxHashMap<u64, Dim3>,
 }
 
 impl Interned {
@@ -27,15 +32,67 @@ impl Interned {
         }
         let text = |entry: proto::InternedString| (entry.iid, entry.text.into());
         self.categories.extend(data.event_categories.into_iter().filter_map(known));
-        self.args.extend(data.debug_annotation_names.into_iter().filter_map(known));
+        self.args.resize(Arg::ALL.len(), 0);
+        for (iid, arg) in data.debug_annotation_names.into_iter().filter_map(known::<Arg>) {
+            self.args[arg as usize] = iid;
+        }
+        let dims = |entry: &proto::InternedString| {
+            let mut sizes = entry.text.split(',').map(|size| size.parse().ok());
+            Some((entry.iid, [sizes.next()??, sizes.next()??, sizes.next()??]))
+        };
+        self.dims.extend(data.debug_annotation_string_values.iter().filter_map(dims));
         self.names.extend(data.event_names.into_iter().map(text));
         self.strings.extend(data.debug_annotation_string_values.into_iter().map(text));
     }
 }
 
+/// The current segment and the current aside, with their ids. A file's processes follow one another.
+#[derive(Default)]
+pub struct Sequences([Option<(u32, Sequence)>; 2]);
+
+impl Sequences {
+    #[inline]
+    pub fn read(&mut self, packet: &[u8]) -> Result<Option<(ProcessKey, Event)>, String> {
+        let envelope = Envelope::decode(packet)?;
+        let id = envelope.sequence & !THREADS_SEQUENCE;
+        let rest = envelope.has_more.then(|| self.decode_rest(id, packet)).transpose()?;
+        let Some((_, sequence)) = self.0.iter_mut().flatten().find(|(known, _)| *known == id)
+        else {
+            let is_void =
+                envelope.track_event.is_none() && rest.is_none_or(|rest| rest.tracer.is_none());
+            return if is_void {
+                Ok(None)
+            } else {
+                Err("a packet comes before its segment's header".into())
+            };
+        };
+        if let Some(fact) = rest.map(|rest| sequence.learn(*rest)).transpose()?.flatten() {
+            return Ok(Some((sequence.process, *fact)));
+        }
+        let Some(bytes) = envelope.track_event else { return Ok(None) };
+        let process = sequence.process;
+        sequence.read(&envelope, bytes).map(|event| event.map(|event| (process, event)))
+    }
+
+    #[cold]
+    fn decode_rest(&mut self, id: u32, packet: &[u8]) -> Result<Box<TracePacket>, String> {
+        let packet = TracePacket::decode(packet).map_err(|error| error.to_string())?;
+        if packet.compressed_packets.is_some() {
+            return Err("a chunk holds another chunk".into());
+        }
+        if let Some(header) = packet.tracer.as_ref().filter(|own| own.format_version.is_some()) {
+            self.0[usize::from(header.is_aside)] =
+                Some((id, Sequence::new(ProcessKey(header.process_key))));
+            // An earlier process may have had the same id.
+            self.0[usize::from(!header.is_aside)].take_if(|(other, _)| *other == id);
+        }
+        Ok(Box::new(packet))
+    }
+}
+
 /// The state of one segment.
-pub struct Sequence {
-    pub process: ProcessKey,
+struct Sequence {
+    process: ProcessKey,
     interned: Interned,
     tracks: FxHashMap<u64, Track>,
     /// What the names and tracks take up.
@@ -44,10 +101,11 @@ pub struct Sequence {
     clock: Timestamp,
     /// A GPU operation or idle time, waiting for its end in the next track event.
     begun: Option<Event>,
+    event: TrackEvent,
 }
 
 impl Sequence {
-    pub fn new(process: ProcessKey) -> Self {
+    fn new(process: ProcessKey) -> Self {
         Self {
             process,
             interned: Interned::default(),
@@ -56,10 +114,13 @@ impl Sequence {
             default_track: 0,
             clock: Timestamp(0),
             begun: None,
+            event: TrackEvent::default(),
         }
     }
 
-    pub fn read(&mut self, packet: TracePacket) -> Result<Option<Event>, String> {
+    /// Returns its fact, if it has one.
+    #[cold]
+    fn learn(&mut self, packet: TracePacket) -> Result<Option<Box<Event>>, String> {
         if packet.clock_snapshot.is_some() {
             self.clock = Timestamp(0);
         }
@@ -93,9 +154,15 @@ impl Sequence {
             let fact = own.fact.map(|fact| serde_json::from_str(&fact));
             return fact.transpose().map_err(|error| error.to_string());
         }
-        let Some(event) = packet.track_event else { return Ok(None) };
-        let timestamp = packet.timestamp.ok_or("a slice has no time")?;
-        let at = if packet.timestamp_clock_id.is_some() {
+        Ok(None)
+    }
+
+    #[inline]
+    fn read(&mut self, envelope: &Envelope, bytes: &[u8]) -> Result<Option<Event>, String> {
+        let event = &mut self.event;
+        event.decode(bytes)?;
+        let timestamp = envelope.timestamp.ok_or("a slice has no time")?;
+        let at = if envelope.has_own_clock {
             Timestamp(timestamp)
         } else {
             self.clock = self.clock.plus(timestamp);
@@ -103,7 +170,7 @@ impl Sequence {
         };
         let uuid = event.track_uuid.unwrap_or(self.default_track);
         let track = self.tracks.get(&uuid).ok_or("a slice is on an undeclared track")?;
-        let slice = Slice { process: self.process, at, event: &event, interned: &self.interned };
+        let slice = Slice { process: self.process, at, event, interned: &self.interned };
         slices::read(track, &slice, &mut self.begun)
     }
 }

@@ -7,8 +7,9 @@ use tracer_events::{
 };
 
 use super::sequence::Interned;
+use super::wire::TrackEvent;
 use crate::flow;
-use crate::proto::{self, AnnotationValue, INSTANT, SLICE_BEGIN, SLICE_END};
+use crate::proto::{AnnotationValue, INSTANT, SLICE_BEGIN, SLICE_END};
 use crate::track::Track;
 use crate::vocabulary::{ALLOC, Arg, Category, Word};
 
@@ -16,11 +17,12 @@ use crate::vocabulary::{ALLOC, Arg, Category, Word};
 pub struct Slice<'a> {
     pub process: ProcessKey,
     pub at: Timestamp,
-    pub event: &'a proto::TrackEvent,
+    pub event: &'a TrackEvent,
     pub interned: &'a Interned,
 }
 
 /// `None` for what was drawn for a fact, and for a beginning that is kept in `begun`.
+#[inline]
 pub fn read(
     track: &Track,
     slice: &Slice,
@@ -59,11 +61,9 @@ pub fn read(
             slice.id(Arg::Context).map(|id| Event::Bind { thread, at, context: ContextId(id) })
         }
         (&Track::Allocations(context), ..) => slice.allocation(context),
-        (&Track::Counter(counter), ..) => slice.event.counter_value.map(|bytes| Event::Counter {
-            counter,
-            at,
-            bytes: bytes as u64,
-        }),
+        (&Track::Counter(counter), ..) => {
+            slice.event.counter_value.map(|bytes| Event::Counter { counter, at, bytes })
+        }
         _ => return Ok(None),
     };
     event.map(Some).ok_or_else(malformed)
@@ -79,8 +79,8 @@ impl Slice<'_> {
     }
 
     fn value(&self, arg: Arg) -> Option<AnnotationValue> {
-        let mut annotations = self.event.debug_annotations.iter();
-        annotations.find(|given| self.interned.args.get(&given.name_iid) == Some(&arg))?.value
+        let iid = *self.interned.args.get(arg as usize)?;
+        self.event.annotations.iter().find(|(given, _)| *given == iid).map(|(_, value)| *value)
     }
 
     fn number(&self, arg: Arg) -> Option<u64> {
@@ -104,15 +104,14 @@ impl Slice<'_> {
     }
 
     fn dims(&self, arg: Arg) -> Option<Dim3> {
-        let mut sizes = self.text(arg)?.split(',').map(|size| size.parse().ok());
-        Some([sizes.next()??, sizes.next()??, sizes.next()??])
+        let AnnotationValue::StringIid(iid) = self.value(arg)? else { return None };
+        self.interned.dims.get(&iid).copied()
     }
 
     fn call_begin(&self, thread: ThreadId) -> Option<Event> {
-        let flows = &self.event.flow_ids;
-        let launches = flows.first().map(|&first| Launches {
+        let launches = self.event.first_flow.map(|first| Launches {
             correlation: flow::launch_of(self.process, first).0,
-            arrows: flows.len() as u32,
+            arrows: self.event.flows,
         });
         Some(Event::CallBegin(CallBegin { thread, at: self.at, name: self.name()?, launches }))
     }
@@ -134,12 +133,12 @@ impl Slice<'_> {
             stale: self.word(Arg::Stale),
             stack: self.text(Arg::Stack).cloned(),
         };
-        let args = (!self.event.debug_annotations.is_empty()).then(|| Box::new(args()));
+        let args = (!self.event.annotations.is_empty()).then(|| Box::new(args()));
         Event::CallEnd(CallEnd { thread, at: self.at, args })
     }
 
     fn gpu(&self, place: Place) -> Option<GpuOp> {
-        let (correlation, arrow) = flow::launch_of(self.process, *self.event.flow_ids.first()?);
+        let (correlation, arrow) = flow::launch_of(self.process, self.event.first_flow?);
         let graph = self.id(Arg::Graph).map(GraphId);
         let work = match self.category()? {
             Category::Kernel => Work::Kernel(Kernel {

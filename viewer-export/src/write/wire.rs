@@ -1,6 +1,5 @@
 //! Encodes track events by hand. They are nearly all of a trace, and prost's generic encoder takes
-//! longer for a launch than the driver does on eight threads. The field numbers are those of
-//! [`crate::proto`], with which the reader decodes them.
+//! longer for a launch than the driver does on eight threads. `read/wire.rs` is the inverse.
 
 use prost::Message;
 
