@@ -12,12 +12,13 @@ pub struct Distribution {
     pub total: u64,
     pub max: u64,
     counts: FxHashMap<u64, u64>,
-    is_rounded: bool,
+    /// How many of a value's highest bits are kept. `None` for all.
+    bits: Option<u32>,
 }
 
 /// The middle of the values that share its highest bits.
-fn rounded(value: u64) -> u64 {
-    let dropped = (u64::BITS - value.leading_zeros()).saturating_sub(KEPT_BITS);
+fn rounded(value: u64, bits: u32) -> u64 {
+    let dropped = (u64::BITS - value.leading_zeros()).saturating_sub(bits);
     value >> dropped << dropped | 1 << dropped >> 1
 }
 
@@ -31,19 +32,26 @@ impl Distribution {
 
     #[inline]
     fn insert(&mut self, value: u64, count: u64) {
-        *self.counts.entry(if self.is_rounded { rounded(value) } else { value }).or_default() +=
+        *self.counts.entry(self.bits.map_or(value, |bits| rounded(value, bits))).or_default() +=
             count;
-        if !self.is_rounded && self.counts.len() > EXACT_VALUES {
-            self.round();
+        if self.bits.is_none() && self.counts.len() > EXACT_VALUES {
+            self.round(KEPT_BITS);
         }
     }
 
+    /// How many different values it holds.
+    pub fn size(&self) -> usize {
+        self.counts.len()
+    }
+
     #[cold]
-    fn round(&mut self) {
-        self.is_rounded = true;
-        std::mem::take(&mut self.counts)
-            .into_iter()
-            .for_each(|(value, count)| self.insert(value, count));
+    pub fn round(&mut self, bits: u32) {
+        if self.bits.is_none_or(|kept| kept > bits) {
+            self.bits = Some(bits);
+            std::mem::take(&mut self.counts)
+                .into_iter()
+                .for_each(|(value, count)| self.insert(value, count));
+        }
     }
 
     pub fn merge(&mut self, other: &Self) {
@@ -52,10 +60,21 @@ impl Distribution {
             self.total.saturating_add(other.total),
             self.max.max(other.max),
         );
-        if other.is_rounded && !self.is_rounded {
-            self.round();
-        }
+        other.bits.inspect(|&bits| self.round(bits));
         other.counts.iter().for_each(|(&value, &count)| self.insert(value, count));
+    }
+
+    /// The mean without the lowest and the highest fifth, which holds stalls and cold starts.
+    pub fn trimmed_mean(&self) -> f64 {
+        let mut counts: Vec<_> = self.counts.iter().collect();
+        counts.sort_unstable();
+        let (kept, mut seen, mut sum) = (self.count / 5..self.count - self.count / 5, 0, 0.0);
+        for (&value, &count) in counts {
+            sum += value as f64
+                * (seen + count).min(kept.end).saturating_sub(seen.max(kept.start)) as f64;
+            seen += count;
+        }
+        sum / (kept.end - kept.start).max(1) as f64
     }
 
     /// For each percentage, the least value that so many of all are no greater than.

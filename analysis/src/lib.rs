@@ -1,8 +1,8 @@
 //! Where the time and memory went, and what is wrong. Events in, plain serde structs out.
 //!
 //! A [`Study`] reads one process in one pass. It puts the events in time order (`order`), follows
-//! what each thread is in and which call launched what (`scene`), and shows that to the summary and
-//! the audit. Its memory grows with the number of names, threads and live blocks, not of events.
+//! what each thread is in and which call launched what (`scene`), and shows that to the summary, the
+//! audit and the gate. Its memory grows with the number of names, threads and live blocks, not of events.
 //!
 //! ```
 //! use tracer_analysis::summary::Summariser;
@@ -21,6 +21,7 @@
 pub mod audit;
 mod distribution;
 mod filter;
+pub mod gate;
 pub mod kernel_names;
 mod order;
 mod scene;
@@ -70,18 +71,30 @@ pub struct Studied {
     scene: Scene,
     tally: summary::Tally,
     auditor: Option<audit::Auditor>,
+    profiler: Option<gate::Profiler>,
 }
 
 impl Study {
     pub fn new(filter: Filter) -> Self {
-        let studied =
-            Studied { scene: Scene::new(filter), tally: summary::Tally::default(), auditor: None };
+        let studied = Studied {
+            scene: Scene::new(filter),
+            tally: summary::Tally::default(),
+            auditor: None,
+            profiler: None,
+        };
         Self { order: Order::default(), studied }
     }
 
     #[must_use]
     pub fn with_audit(mut self) -> Self {
         self.studied.auditor = Some(audit::Auditor::default());
+        self
+    }
+
+    /// For [`gate::Profile`]. Its times leave out the first `warm_up` of each kernel, copy and range.
+    #[must_use]
+    pub fn with_profile(mut self, warm_up: u64) -> Self {
+        self.studied.profiler = Some(gate::Profiler::new(warm_up));
         self
     }
 
@@ -106,7 +119,7 @@ impl Study {
 
 impl Studied {
     fn see(&mut self, event: Event) {
-        let Self { scene, tally, auditor } = self;
+        let Self { scene, tally, auditor, profiler } = self;
         if let Some(at) = order::time(&event).filter(|&at| at > scene.clock.now()) {
             tally.advance(at, scene);
             scene.advance(at);
@@ -115,6 +128,9 @@ impl Studied {
             tally.see(scene, happening);
             if let Some(auditor) = auditor {
                 auditor.see(scene, happening);
+            }
+            if let Some(profiler) = profiler {
+                profiler.see(scene, happening);
             }
         });
     }

@@ -55,9 +55,18 @@ fn is_users(frame: &str) -> bool {
     let place = split(frame).1;
     let has_line = place.rsplit_once(':').is_some_and(|(_, line)| line.parse::<u32>().is_ok());
     has_line
-        && !["-packages/", "/lib/python", "/include/", "<frozen", "/rustc/"]
-            .iter()
-            .any(|part| place.contains(part))
+        && ![
+            "-packages/",
+            "/lib/python",
+            "/include/",
+            "<frozen",
+            "/rustc/",
+            "/Modules/",
+            "/Objects/",
+            "/Python/",
+        ]
+        .iter()
+        .any(|part| place.contains(part))
 }
 
 /// The frames in the user's own source, or if there are none, those that have a name, or else all.

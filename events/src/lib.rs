@@ -9,6 +9,7 @@
 
 mod call;
 mod context;
+mod delay;
 mod event;
 mod finding;
 mod gpu;

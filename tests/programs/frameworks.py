@@ -89,7 +89,7 @@ def workers() -> None:
 def nccl() -> None:
     """Under torchrun. NCCL refuses two ranks on one GPU, so each is in a group by itself."""
     import torch
-    import torch.distributed as distributed
+    from torch import distributed
 
     distributed.init_process_group("gloo")
     groups = [distributed.new_group([rank], backend="nccl") for rank in range(2)]

@@ -81,6 +81,7 @@ pub fn run(mut options: Options) -> Result<ExitCode> {
         options.format,
         options.wide,
     )?;
+    audit.notes.iter().filter(|_| options.format == Format::Csv).for_each(|note| say(note));
     if options.format == Format::Text && !audit.findings.is_empty() {
         let traces: Vec<_> =
             options.traces.iter().map(PathBuf::as_path).take(3).map(quoted).collect();

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use tracer_events::Severity;
 
 const NAME: &str = "tracer.toml";
@@ -12,6 +13,7 @@ const NAME: &str = "tracer.toml";
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub audit: Audit,
+    pub check: crate::gate::policy::Check,
 }
 
 #[derive(Default, Deserialize)]
@@ -49,20 +51,23 @@ fn search() -> Option<PathBuf> {
     here.ancestors().take(top + 1).map(|folder| folder.join(NAME)).find(|path| path.is_file())
 }
 
+/// TOML as people save it.
+pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    // It goes by the byte-order mark, as PowerShell writes UTF-16.
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    toml::from_str(&text).map_err(|error| {
+        let line = error.span().map_or(0, |span| text[..span.start].matches('\n').count()) + 1;
+        anyhow!("line {line}: {}", error.message())
+    })
+}
+
 impl Config {
     pub fn load(chosen: Option<&Path>) -> Result<Self> {
         let Some(path) = chosen.map(PathBuf::from).or_else(search) else {
             return Ok(Self::default());
         };
         let read = || {
-            let bytes = std::fs::read(&path)?;
-            // It goes by the byte-order mark, as PowerShell writes UTF-16.
-            let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-            let config: Self = toml::from_str(&text).map_err(|error| {
-                let line =
-                    error.span().map_or(0, |span| text[..span.start].matches('\n').count()) + 1;
-                anyhow!("line {line}: {}", error.message())
-            })?;
+            let config: Self = parse(&std::fs::read(&path)?)?;
             crate::audit::check_rules(&config.audit.allow).map(|()| config)
         };
         read().with_context(|| format!("{path:?}"))

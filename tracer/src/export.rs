@@ -36,7 +36,7 @@ pub struct Options {
     /// End this long after the trace begins
     #[arg(long, value_name = "TIME", value_parser = tracer_settings::duration)]
     to: Option<Duration>,
-    /// Keep the time of this NVTX range; * and ? are wildcards
+    /// Keep the time of the first NVTX range of this name; * and ? are wildcards
     #[arg(long, value_name = "NAME", conflicts_with_all = ["from", "to"])]
     range: Option<Pattern>,
     /// From the first to the last of these occurrences of the range, as in 3-5
@@ -74,6 +74,16 @@ pub fn run(options: Options) -> Result<ExitCode> {
     if let Some(moment) = options.flame_graph {
         return flame_graph(&inputs, moment, &options.output);
     }
+    let looks_foreign = options.output.extension().is_some_and(|extension| {
+        ["svg", "folded", "png", "json", "csv", "html", "md"]
+            .iter()
+            .any(|other| extension == *other)
+    });
+    ensure!(
+        !looks_foreign,
+        "this writes a trace, and {:?} is not named like one; for a flame graph add --flame-graph peak",
+        options.output
+    );
     let destination = Destination::new(options.output.clone(), true)?;
     let mut findings = options.findings.then(|| findings(&inputs)).transpose()?.map(Vec::into_iter);
     let stretch = match &options.range {
@@ -124,7 +134,10 @@ pub fn stretch(origin: Timestamp, from: Option<Duration>, to: Option<Duration>) 
 fn findings(inputs: &[Input]) -> Result<Vec<Vec<Event>>> {
     let (mut found, mut events) = (audit::audit(inputs)?, vec![Vec::new(); inputs.len()]);
     audit::allow(&mut found, &Config::load(None)?.audit.allow);
-    say(&format!("marking {}", units::counted(found.findings.len() as u64, "finding", "findings")));
+    say(&format!(
+        "the audit has {}; those in the exported time are marked",
+        units::counted(found.findings.len() as u64, "finding", "findings")
+    ));
     let origin = inputs::origin(inputs);
     for finding in found.findings {
         events[finding.index].push(Event::Finding(Box::new(Finding {

@@ -1,6 +1,7 @@
 //! The settings as flags. Each overrides its variable.
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use anyhow::{Result, anyhow};
 use tracer_settings::{
@@ -49,6 +50,9 @@ pub struct Flags {
     /// What to keep at the limit: newest or oldest [TRACER_KEEP; default: newest]
     #[arg(long, value_name = "PART", help_heading = SIZE)]
     keep: Option<OsString>,
+    /// The trace is not the user's to look at, so its path and digest go unsaid.
+    #[arg(skip)]
+    pub is_quiet: bool,
 }
 
 impl Flags {
@@ -65,6 +69,11 @@ impl Flags {
             occurrences: unset(),
             ..Self::default()
         }
+    }
+
+    pub fn for_gate(output: &Path) -> Self {
+        let output = output.to_string_lossy().replace('%', "%%");
+        Self { output: Some(output.into()), is_quiet: true, ..Self::default() }
     }
 
     pub fn variables(&self) -> impl Iterator<Item = (OsString, OsString)> {

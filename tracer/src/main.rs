@@ -14,6 +14,7 @@ mod excerpt;
 mod export;
 mod flags;
 mod flame_graph;
+mod gate;
 mod inputs;
 mod installation;
 mod merge;
@@ -52,6 +53,12 @@ enum Command {
     Summary(summary::Options),
     /// Show what is wrong, and how to fix it
     Audit(audit::Options),
+    /// Store what some runs did, for `tracer check`
+    Baseline(gate::baseline::Options),
+    /// Fail if some runs are worse than a baseline
+    Check(gate::check::Options),
+    /// Explain the difference between two runs, sets of runs, baselines or commands
+    Diff(gate::diff::Options),
     /// Start recording in a running process
     Start(switch::Options),
     /// Stop recording in a running process
@@ -73,6 +80,9 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Run(options) => run::run(options),
         Command::Summary(options) => summary::run(options),
         Command::Audit(options) => audit::run(options),
+        Command::Baseline(options) => gate::baseline::run(options),
+        Command::Check(options) => gate::check::run(options),
+        Command::Diff(options) => gate::diff::run(options),
         Command::Start(options) => switch::run(options, true),
         Command::Stop(options) => switch::run(options, false),
         Command::Merge(options) => merge::run(options),

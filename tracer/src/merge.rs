@@ -14,7 +14,7 @@ use crate::destination::Destination;
 use crate::inputs::{self, Input};
 
 /// Above every pid that Linux gives out.
-const SPARE_PIDS: u32 = 10_000_000;
+pub const SPARE_PIDS: u32 = 10_000_000;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

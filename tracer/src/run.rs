@@ -121,7 +121,7 @@ pub fn trace(mut program: Command, flags: &Flags) -> Result<Outcome> {
 
     let joined = parts.join(&destination, &who.host);
     match &joined {
-        Ok(Joined::Trace(path, inputs)) => {
+        Ok(Joined::Trace(path, inputs)) if !flags.is_quiet => {
             announce::trace(path, inputs);
             window(&settings)
                 .inspect(|window| say(&format!("only what ran {window} was recorded")));

@@ -114,15 +114,25 @@ pub fn run(options: Options) -> Result<ExitCode> {
     }
     if let Some(name) = &options.name {
         let matched = work.kernels + work.memcpys + work.memsets + work.graphs + work.calls;
+        let place = if options.range.is_some() || options.from.is_some() || options.to.is_some() {
+            "inside the other filters"
+        } else {
+            "here"
+        };
         ensure!(
             matched > 0,
-            "nothing here is called \"{name}\"; for a part of a name, write \"*{}*\"",
-            name.to_string().trim_matches('*')
+            "nothing {place} is called \"{name}\"; a pattern such as \"*gemm*\" matches part of a name, and --wide shows whole names"
         );
     }
     let top = if options.top == 0 { usize::MAX } else { options.top };
     report::print(
-        &report::summary::View { summary: &summary, by, top, full_names: options.wide },
+        &report::summary::View {
+            summary: &summary,
+            by,
+            top,
+            full_names: options.wide,
+            is_filtered: options.from.is_some() || options.range.is_some(),
+        },
         options.format,
         options.wide,
     )?;

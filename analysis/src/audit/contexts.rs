@@ -36,7 +36,7 @@ impl Contexts {
         match happening {
             Happening::Call(call) if call.launches => self.used.extend(call.context),
             Happening::Operation { operation, .. } => _ = self.used.insert(operation.place.context),
-            Happening::Allocated(block, _) => self.used.extend(block.context),
+            Happening::Allocated(block, ..) => self.used.extend(block.context),
             &Happening::Other(&Event::LeftPushed { thread, at, context }) => {
                 let first = || Evidence {
                     at,

@@ -164,17 +164,17 @@ impl Failures {
     ) {
         let (name, meaning) = (scene.names.text(call.name.id), meaning(error));
         let is_fault = FAULTS.contains(&&*meaning);
-        let is_probe = ["Get", "Query", "Attribute", "CanAccess", "Occupancy", "IsCapturing"]
-            .iter()
-            .any(|word| name.contains(word));
+        let acts =
+            ["SetAttribute", "IpcGet", "GetSymbol", "GetDevicePointer", "MemGetInfo", "ModuleGet"]
+                .iter()
+                .any(|word| name.contains(word));
+        let is_probe = !acts
+            && ["Get", "Query", "Attribute", "CanAccess", "Occupancy", "IsCapturing"]
+                .iter()
+                .any(|word| name.contains(word));
         let is_answer = ANSWERS.contains(&&*meaning)
             && (meaning != "NOTFOUND" || args.stack.as_deref().is_some_and(stacks::is_library));
-        if is_answer
-            || (is_probe
-                && !is_fault
-                && args.stale.is_none()
-                && name.as_ref() != "cuModuleGetFunction")
-        {
+        if is_answer || (is_probe && !is_fault && args.stale.is_none()) {
             return;
         }
         self.has_fault |= is_fault;

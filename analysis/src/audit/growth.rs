@@ -77,7 +77,7 @@ impl Growth {
             {
                 self.by_launch.add(scene)
             }
-            Happening::Allocated(event, Block { site, at, .. }) if is_on_gpu(event.kind) => {
+            Happening::Allocated(event, Block { site, at, .. }, _) if is_on_gpu(event.kind) => {
                 let most = scene.ledger.sites[*site].live.bytes;
                 self.allocated
                     .entry(*site)

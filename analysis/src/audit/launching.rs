@@ -39,6 +39,8 @@ pub struct Launching {
     bound: (Option<Evidence>, u64),
     operations: u64,
     jit: Option<Evidence>,
+    /// It counts once another step ends: what follows the loop is not in the middle of it.
+    jit_in_this_step: Option<Evidence>,
 }
 
 fn is_late_load(kind: CallKind, name: &str, step: u64) -> bool {
@@ -60,24 +62,26 @@ impl Launching {
     pub fn see(&mut self, scene: &Scene, happening: &Happening) {
         match happening {
             Happening::Call(call) if !call.is_captured() => self.call(scene, call),
+            Happening::RangeEnded(range) if scene.ranges.group(range.group).is_step => {
+                self.jit_in_this_step.take().inspect(|jit| merge(&mut self.jit, jit));
+            }
             Happening::Operation { operation, .. } => self.operation(operation),
             Happening::Other(Event::Module(work)) if work.kind == ModuleWorkKind::JitCompile => {
                 let call =
                     work.thread.and_then(|thread| scene.threads.all.get(&thread)?.calls.first());
-                let is_late = self.operations >= WARM_OPERATIONS
-                    || call.is_some_and(|call| call.scope.step > WARM_STEPS);
+                let is_late = self.operations >= WARM_OPERATIONS || scene.ranges.steps > WARM_STEPS;
                 if is_late
                     && !call.is_some_and(|call| {
                         is_late_load(
                             call.name.kind,
                             scene.names.text(call.name.id),
-                            call.scope.step,
+                            scene.ranges.steps,
                         )
                     })
                 {
                     let (at, wasted_ns) = (work.span.start, Some(work.span.nanoseconds()));
                     merge(
-                        &mut self.jit,
+                        self.jit_so_far(scene),
                         &Evidence {
                             at,
                             thread: work.thread,
@@ -91,6 +95,10 @@ impl Launching {
             }
             _ => {}
         }
+    }
+
+    fn jit_so_far(&mut self, scene: &Scene) -> &mut Option<Evidence> {
+        if scene.ranges.steps > WARM_STEPS { &mut self.jit_in_this_step } else { &mut self.jit }
     }
 
     fn call(&mut self, scene: &Scene, call: &Call) {
@@ -112,9 +120,9 @@ impl Launching {
             thread.launches_since_sync.saturating_add(call.launches.into());
 
         // Triton and torch.compile compile on the host, just before they load.
-        if is_late_load(kind, scene.names.text(call.name.id), call.scope.step) {
+        if is_late_load(kind, scene.names.text(call.name.id), scene.ranges.steps) {
             merge(
-                &mut self.jit,
+                self.jit_so_far(scene),
                 &Evidence { count: 1, wasted_ns: with_pause, ..Evidence::of_call(call) },
             );
         }

@@ -16,7 +16,9 @@ const REMEMBERED_FREES: usize = 1 << 16;
 
 #[derive(Default)]
 pub struct Memory {
-    /// By site: the blocks that were freed again, and the time in the calls for all its blocks.
+    /// By site: how many blocks were freed, and not yet allocated again.
+    unreplaced: FxHashMap<SiteId, u64>,
+    /// By site: the first block and those that replaced a freed one, and the time in the calls for all its blocks.
     churn: FxHashMap<SiteId, Evidence>,
     /// The site of the block that each thread's open call has allocated or freed.
     in_call: FxHashMap<ThreadId, SiteId>,
@@ -42,11 +44,17 @@ impl Memory {
 
     pub fn see(&mut self, scene: &Scene, happening: &Happening) {
         match happening {
-            Happening::Allocated(event, block) => {
+            Happening::Allocated(event, block, _) => {
                 self.freed.iter_mut().for_each(|freed| _ = freed.remove(&event.address));
-                self.churn
-                    .entry(block.site)
-                    .or_insert_with(|| evidence(scene, block.site, block.at));
+                let churn = self.churn.entry(block.site).or_insert_with(|| Evidence {
+                    count: 1,
+                    ..evidence(scene, block.site, block.at)
+                });
+                if let Some(freed) =
+                    self.unreplaced.get_mut(&block.site).filter(|freed| **freed > 0)
+                {
+                    (*freed, churn.count) = (*freed - 1, churn.count + 1);
+                }
                 self.in_call.insert(event.thread, block.site);
             }
             Happening::Freed(event, block) => {
@@ -55,11 +63,7 @@ impl Memory {
                 }
                 self.freed[0].insert(event.address, (*block, event.at));
                 self.in_call.insert(event.thread, block.site);
-                // Blocks that are all freed together at the end were not allocated in vain.
-                let is_replaced = scene.ledger.sites[block.site].live.blocks < MANY_ROUNDS / 5;
-                self.churn
-                    .entry(block.site)
-                    .and_modify(|churn| churn.count += u64::from(is_replaced));
+                *self.unreplaced.entry(block.site).or_default() += 1;
             }
             Happening::Call(call)
                 if matches!(call.name.kind, CallKind::Allocates | CallKind::Frees) =>
@@ -122,6 +126,11 @@ fn never_freed(findings: &mut Findings) {
                 counted(leak.count, "block", "blocks")
             ),
         );
+        // They may well be a library's.
+        if leak.stack.is_none() && scene.records("stacks") {
+            finding.severity = Severity::Note;
+            finding.details.push("These came too fast for each to get a call stack.".into());
+        }
         // Python does not promise to free anything at exit.
         if scene.is_python() {
             finding.severity = Severity::Note;

@@ -196,9 +196,10 @@ impl Auditing {
 
         self.audit.complete &= scene.end.as_ref().is_some_and(End::is_complete);
         let blind = [
+            (scene.end.is_none(), "a trace is cut short, so no rule sees what came after its end"),
             (
                 !scene.saw_the_exit(),
-                "a trace lacks its process's exit or lost calls, so what was never freed or destroyed is unknown",
+                "a trace lacks its process's exit or has lost calls, so what was never freed or destroyed is unknown",
             ),
             (
                 !scene.saw_everything(),

@@ -53,7 +53,10 @@ impl Activity {
 
 /// By host and GPU: each context's bursts, and the finding as it would be about that context.
 #[derive(Default)]
-pub struct Turns(BTreeMap<(String, String), Vec<(Finding, Vec<Span>)>>);
+pub struct Turns(BTreeMap<(String, String), Vec<Taker>>);
+
+/// A context, and when it was busy.
+type Taker = (Finding, Vec<Span>);
 
 impl Turns {
     pub fn add(&mut self, activity: &Activity, findings: &mut Findings) {
@@ -80,8 +83,24 @@ impl Turns {
     }
 
     pub fn findings(self) -> impl Iterator<Item = Finding> {
-        self.0.into_values().filter_map(on_one_gpu)
+        self.0.into_values().flat_map(contemporaries).filter_map(on_one_gpu)
     }
+}
+
+/// Splits them where none has work both before and after.
+fn contemporaries(mut contexts: Vec<(Finding, Vec<Span>)>) -> Vec<Vec<(Finding, Vec<Span>)>> {
+    contexts.sort_by_key(|(_, spans)| spans.first().copied());
+    let (mut sets, mut until) = (Vec::<Vec<_>>::new(), None);
+    for (draft, spans) in contexts {
+        let (start, end) =
+            (spans.first().map(|span| span.start), spans.last().map(|span| span.end));
+        match sets.last_mut().filter(|_| start < until) {
+            Some(set) => set.push((draft, spans)),
+            None => sets.push(vec![(draft, spans)]),
+        }
+        until = until.max(end);
+    }
+    sets
 }
 
 fn on_one_gpu(mut contexts: Vec<(Finding, Vec<Span>)>) -> Option<Finding> {

@@ -38,6 +38,8 @@ pub struct Block {
 #[derive(Default)]
 pub struct Account {
     pub live: u64,
+    /// Set when the time filter ends.
+    pub live_at_end: Option<u64>,
     pub peak: u64,
     pub peak_at: Timestamp,
     /// How many peaks there have been.
@@ -56,6 +58,7 @@ struct Holding {
 #[derive(Default)]
 pub struct Ledger {
     pub sites: Vec<Site>,
+    pub has_ended: bool,
     index: FxHashMap<(Option<Stack>, ScopeId, MemoryKind, Option<ContextId>), SiteId>,
     pub blocks: FxHashMap<(MemoryKind, u64), Block>,
     pub accounts: BTreeMap<AccountId, Account>,
@@ -132,6 +135,13 @@ impl Ledger {
     /// What is live counts from here on.
     pub fn note_peaks(&mut self, at: Timestamp) {
         self.accounts.values_mut().for_each(|account| account.note_peak(at));
+    }
+
+    pub fn note_end(&mut self) {
+        self.has_ended = true;
+        self.accounts
+            .values_mut()
+            .for_each(|account| _ = account.live_at_end.get_or_insert(account.live));
     }
 
     pub fn on_gpu(&self) -> Option<&Account> {

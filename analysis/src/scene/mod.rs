@@ -61,7 +61,7 @@ pub enum Happening<'a> {
     Call(Call<'a>),
     Operation { operation: &'a GpuOp, name: Known, launch: Option<Launch> },
     RangeEnded(OpenRange),
-    Allocated(&'a Allocation, Block),
+    Allocated(&'a Allocation, Block, ScopeId),
     Freed(&'a Allocation, Block),
     Other(&'a Event),
 }
@@ -126,6 +126,9 @@ impl Scene {
         if (self.clock.now().plus(1)..=at).contains(&start) {
             self.ledger.note_peaks(start);
         }
+        if at > self.filter.time.end && !self.ledger.has_ended {
+            self.ledger.note_end();
+        }
         self.clock.advance(at, &self.filter);
     }
 
@@ -159,6 +162,7 @@ impl Scene {
                 Some(Happening::Allocated(
                     block,
                     self.ledger.allocate(block, scope, self.filter.has_time(block.at)),
+                    scope,
                 ))
             }
             Event::Free(block) => {

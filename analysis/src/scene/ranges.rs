@@ -35,8 +35,6 @@ pub struct OpenRange {
     pub is_selected: bool,
     /// It is selected, or inside one that is, or there is no filter.
     pub is_in_range: bool,
-    /// Which of its group it is, from 1.
-    pub occurrence: u64,
 }
 
 /// The ranges around a call.
@@ -44,11 +42,11 @@ pub struct OpenRange {
 pub struct Scope {
     pub id: ScopeId,
     pub is_selected: bool,
-    /// The highest occurrence among those that are steps.
-    pub step: u64,
 }
 
 pub struct Ranges {
+    /// How many steps have begun.
+    pub steps: u64,
     groups: Vec<Group>,
     by_name: FxHashMap<Name, GroupId>,
     scopes: Vec<Box<[GroupId]>>,
@@ -77,18 +75,23 @@ fn generalise(name: &str, group: &mut String) {
     group.push_str(rest);
 }
 
+/// By its last word, or the one before a counter: `train_step` and `step #/loss`, but not `batch_norm`.
 fn is_step(name: &str) -> bool {
-    let words = || name.split(|c: char| !c.is_alphabetic());
-    let is_operator = name.contains("::");
-    !is_operator
-        && (name.contains("ProfilerStep")
-            || words().any(|word| COUNTED.iter().any(|counted| word.eq_ignore_ascii_case(counted))))
+    let ends_so = |text: &str| {
+        let last = text
+            .split(|c: char| !c.is_alphabetic())
+            .rfind(|word| !word.is_empty())
+            .unwrap_or_default();
+        last == "ProfilerStep" || COUNTED.iter().any(|counted| last.eq_ignore_ascii_case(counted))
+    };
+    !name.contains("::") && name.split('#').any(ends_so)
 }
 
 impl Default for Ranges {
     fn default() -> Self {
         let (groups, by_name, scratch) = Default::default();
         Self {
+            steps: 0,
             groups,
             by_name,
             scopes: vec![Box::default()],
@@ -112,9 +115,10 @@ impl Ranges {
             self.groups.push(Group { is_step: is_step(&name), name, begun: 0 });
             id
         });
-        let begun = &mut self.groups[group.0 as usize].begun;
-        *begun += 1;
-        OpenRange { group, began, is_selected, is_in_range: is_selected, occurrence: *begun }
+        let known = &mut self.groups[group.0 as usize];
+        known.begun += 1;
+        self.steps = self.steps.max(if known.is_step { known.begun } else { 0 });
+        OpenRange { group, began, is_selected, is_in_range: is_selected }
     }
 
     /// `open` is outermost first.
@@ -123,9 +127,6 @@ impl Ranges {
         groups.clear();
         for range in open {
             scope.is_selected |= range.is_selected;
-            if self.groups[range.group.0 as usize].is_step {
-                scope.step = scope.step.max(range.occurrence);
-            }
             if !groups.contains(&range.group) {
                 groups.push(range.group);
             }
@@ -169,5 +170,11 @@ mod tests {
             generalise(name, &mut group);
             assert_eq!(group, expected);
         }
+        assert!(
+            ["step #/loss", "train_step", "Optimizer.step#Adam.step", "ProfilerStep##"]
+                .into_iter()
+                .all(is_step)
+        );
+        assert!(!["batch_norm", "frame_decode #", "aten::step"].into_iter().any(is_step));
     }
 }

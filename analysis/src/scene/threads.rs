@@ -8,6 +8,9 @@ use tracer_events::{ContextId, CorrelationId, Name, RangeId, ThreadId, Timestamp
 use super::names::Known;
 use super::ranges::{OpenRange, Ranges, Scope};
 
+/// So many of the outermost ranges count, and of the innermost. A missing pop piles up millions.
+const DEPTH: usize = 32;
+
 #[derive(Clone, Copy)]
 pub struct OpenCall {
     pub name: Known,
@@ -97,13 +100,19 @@ impl Threads {
             return scope;
         }
         let leader = thread.is_follower().then_some(self.leader).flatten();
-        let pushed = leader
+        let stacks = leader
             .into_iter()
             .chain([id])
             .filter_map(|id| self.all.get(&id))
-            .flat_map(|thread| &thread.pushed);
+            .map(|thread| &thread.pushed);
+        let pushed = stacks.flat_map(|pushed| {
+            let (outer, inner) = pushed.split_at(pushed.len().min(DEPTH));
+            outer.iter().chain(&inner[inner.len().saturating_sub(DEPTH)..]).map(|(_, range)| range)
+        });
+        let newest =
+            self.started.values().rev().take(self.started.len().saturating_sub(DEPTH).min(DEPTH));
         let scope =
-            ranges.scope(self.started.values().chain(pushed.map(|(_, range)| range)).copied());
+            ranges.scope(self.started.values().take(DEPTH).chain(newest).chain(pushed).copied());
         self.get(id).scope = Some((changes, scope));
         scope
     }

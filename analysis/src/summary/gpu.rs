@@ -52,20 +52,20 @@ impl GpuClock {
 
     /// A context was just created, which took `creation_ns`.
     pub fn open(&mut self, scene: &Scene, creation_ns: u64) {
-        if self.gap.is_none() && self.running.is_empty() {
-            let (now, reading) = (scene.clock.now(), scene.clock.reading());
-            let earlier = reading.rewound(HostState::Setup, creation_ns);
-            self.gap = Some(Gap {
-                start: now.minus(reading.since(&earlier).total()),
-                reading: earlier,
-                follows_sync: false,
-            });
+        let (now, reading) = (scene.clock.now(), scene.clock.reading());
+        let earlier = reading.rewound(HostState::Setup, creation_ns);
+        let start = now.minus(reading.since(&earlier).total());
+        // Of two threads that create one each, the first to begin can be the last to finish.
+        let is_first = self.gap.as_ref().is_none_or(|gap| !self.has_worked && start < gap.start);
+        if is_first && self.running.is_empty() {
+            self.gap = Some(Gap { start, reading: earlier, follows_sync: false });
         }
     }
 
     #[inline]
     fn add(&mut self, start: Timestamp, nanoseconds: u64, state: State) {
-        if nanoseconds > 0 {
+        // A gap is added when it is explained, and must find its place in the timeline free.
+        if nanoseconds > 0 && state != NOTHING {
             self.times.add(state, nanoseconds);
             if let Some(timeline) = &mut self.timeline {
                 timeline.add(start, nanoseconds, state);
@@ -122,11 +122,16 @@ impl GpuClock {
         let (before, after) = (launched.since(&gap.reading), now.since(&launched));
         let queued = after.total() - after[HostState::LeftOut] - after[HostState::Paused];
         let latency = if arrival.launch.is_some() { queued.min(LATENCY_NS) } else { 0 };
-        let after_sync =
-            if gap.follows_sync { before[HostState::Running].min(AFTER_SYNC_NS) } else { 0 };
+        let unseen = before[HostState::LeftOut] + before[HostState::OutOfRange];
+        let after_sync = if gap.follows_sync {
+            before[HostState::Running]
+                .min(AFTER_SYNC_NS.saturating_sub(unseen + before[HostState::Paused]))
+        } else {
+            0
+        };
         let mut at = gap.start;
         for (nanoseconds, state) in [
-            (before[HostState::LeftOut] + before[HostState::OutOfRange], NOTHING),
+            (unseen, NOTHING),
             (before[HostState::Paused] + after[HostState::Paused], NOT_RECORDED),
             (before[HostState::Synchronising], SYNCHRONISATION),
             (before[HostState::Setup], SETUP),

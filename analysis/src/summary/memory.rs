@@ -71,7 +71,7 @@ pub fn peaks(scene: &Scene, origin: Timestamp) -> impl Iterator<Item = Peak> {
             kind: kind_name(kind),
             peak_bytes: account.peak,
             peak_at_ns: account.peak_at.since(origin),
-            live_at_end_bytes: account.live,
+            live_at_end_bytes: account.live_at_end.unwrap_or(account.live),
             reserved: account.holders(true).into_iter().any(|(site, _)| is_cached(scene, site)),
             holders: largest_holders(scene, account, true, HOLDERS),
         })

@@ -105,6 +105,7 @@ impl Summariser {
             totals: sums.counts.clone(),
             launch_delay: sums.launch_delay(),
             gpu_time: None,
+            device_peak_bytes: None,
             host_time: None,
             tables,
         }
@@ -162,6 +163,7 @@ impl Summariser {
             notes: notes(studied),
             process: Some(Group {
                 gpu_time: Some(time.clone()),
+                device_peak_bytes: scene.ledger.on_gpu().map(|account| account.peak),
                 ..group(Grouping::Process, who.to_string(), &process)
             }),
             contexts: contexts

@@ -154,6 +154,9 @@ pub struct Group {
     /// For a process: the GPUs' time as if it had them alone.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gpu_time: Option<GpuTime>,
+    /// For a process: the most that it held on its GPUs, of all kinds together.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub device_peak_bytes: Option<u64>,
     /// For a range: how long it lasted on the host.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host_time: Option<Spread>,

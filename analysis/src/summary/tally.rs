@@ -16,6 +16,10 @@ use crate::scene::{
 /// Of a stream that waits again and again, and gets no work.
 const MAX_WAITS: usize = 4096;
 
+/// About 100 MiB. Beyond it, quantiles are within 3 %.
+const MAX_VALUES: usize = 3_000_000;
+const CROWDED_BITS: u32 = 5;
+
 /// The finest grouping. Every other is a sum of these.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Cell {
@@ -36,6 +40,7 @@ pub struct Tally {
     pub late: u64,
     pub has_selected_range: bool,
     keeps_timelines: bool,
+    seen: u64,
     /// When each stream was made to wait, until work that was launched after that starts.
     waits: FxHashMap<(ContextId, StreamId), VecDeque<Timestamp>>,
 }
@@ -63,6 +68,10 @@ impl Tally {
 
     #[inline]
     pub fn see(&mut self, scene: &Scene, happening: &Happening) {
+        self.seen += 1;
+        if self.seen.is_multiple_of(MAX_VALUES as u64 / 4) {
+            self.make_room();
+        }
         match happening {
             Happening::Call(call) => self.call(scene, call),
             Happening::Operation { operation, name, launch } => {
@@ -73,6 +82,19 @@ impl Tally {
                 self.gpu(context.device).open(scene, context.creation.nanoseconds())
             }
             _ => {}
+        }
+    }
+
+    /// Many ranges times many kernels would otherwise hold every duration of the run.
+    #[cold]
+    fn make_room(&mut self) {
+        if self.cells.values().map(|stat| stat.durations.size() + stat.delays.size()).sum::<usize>()
+            > MAX_VALUES
+        {
+            self.cells
+                .values_mut()
+                .flat_map(|stat| [&mut stat.durations, &mut stat.delays])
+                .for_each(|one| one.round(CROWDED_BITS));
         }
     }
 

@@ -33,6 +33,7 @@ pub struct CallState {
     pub(super) context_call: Option<(ContextCall, Timestamp)>,
     footprint: Option<Footprint>,
     stacks: Allowance,
+    failure_stacks: Allowance,
     pub(super) nodes_created: u32,
     functions: Functions,
     /// Of the kernel that the outermost call launched.
@@ -202,8 +203,9 @@ unsafe fn failed(
             .into(),
         ));
     }
-    if let Some(stack) =
-        (depth == 0 && client.parts.has(Part::Stacks)).then(|| thread.calls.stacks.take()).flatten()
+    if let Some(stack) = (depth == 0 && client.parts.has(Part::Stacks))
+        .then(|| thread.calls.failure_stacks.take())
+        .flatten()
     {
         thread.note(Effect::Stack(stack));
     }

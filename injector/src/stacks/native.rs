@@ -57,3 +57,20 @@ pub fn modules() -> Vec<Module> {
     }
     modules
 }
+
+/// How many files have been unloaded, after which their addresses can be another's.
+pub fn unloads() -> u64 {
+    unsafe extern "C" fn first(
+        info: *mut libc::dl_phdr_info,
+        _: usize,
+        unloads: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader passes a valid `info`, and `unloads` is the number below.
+        unsafe { *unloads.cast() = (*info).dlpi_subs };
+        1
+    }
+    let mut unloads = 0u64;
+    // SAFETY: `first` treats its argument as that number.
+    unsafe { libc::dl_iterate_phdr(Some(first), (&raw mut unloads).cast()) };
+    unloads
+}

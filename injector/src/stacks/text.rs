@@ -16,6 +16,7 @@ pub struct Stacks {
     known: FxHashMap<Box<RawStack>, Name>,
     frames: FxHashMap<Location, Vec<String>>,
     symbols: Option<Symbols>,
+    unloads: u64,
 }
 
 /// A frame of a statically linked runtime, up to the function that the program called.
@@ -35,6 +36,9 @@ fn is_interpreter(location: &Location) -> bool {
 
 impl Stacks {
     pub fn text(&mut self, stack: Box<RawStack>) -> Name {
+        if std::mem::replace(&mut self.unloads, native::unloads()) != self.unloads {
+            self.known.clear();
+        }
         if let Some(known) = self.known.get(&stack) {
             return known.clone();
         }
@@ -47,7 +51,16 @@ impl Stacks {
                 address: address.wrapping_sub(module.bias + 1) as u64,
             })
         };
-        let mut locations: Vec<_> = stack.native.iter().filter_map(locate).collect();
+        let mut locations: Vec<_> = stack
+            .native
+            .iter()
+            .map(|address| {
+                locate(address).unwrap_or_else(|| Location {
+                    file: "unloaded or generated code".into(),
+                    address: *address as u64,
+                })
+            })
+            .collect();
         let is_cuda = |location: &Location| {
             CUDA_MODULES.iter().any(|prefix| location.module().starts_with(prefix))
         };

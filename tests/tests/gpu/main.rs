@@ -1,6 +1,7 @@
 //! The tests that need a real GPU. `scripts/test-gpu` runs them.
 
 mod frameworks;
+mod gate;
 mod hazards;
 mod profilers;
 mod reports;

@@ -5,6 +5,7 @@ mod bad_files;
 mod commands;
 mod export;
 mod faults;
+mod gate;
 mod hazards;
 mod layering;
 mod layouts;

@@ -43,10 +43,25 @@ fn equals_sql(traced: &Traced) {
         ))
     };
     let figures = ["/name", "/count", "/total_ns", "/median_ns", "/p95_ns", "/max_ns"];
-    assert_eq!(cells(&summary["kernels"], &figures), spread("category = 'kernel'"));
-    assert_eq!(cells(&summary["copies"], &figures), spread("category in ('memcpy', 'memset')"));
+    let agree = |table: &str, slices: &str| {
+        let (ours, theirs) = (cells(&summary[table], &figures), spread(slices));
+        assert_eq!(ours.lines().count(), theirs.lines().count());
+        for (ours, theirs) in ours.lines().zip(theirs.lines()) {
+            let [a, b] = [ours, theirs].map(|row| row.rsplitn(6, '|').collect::<Vec<_>>());
+            let number = |cell: &str| cell.parse::<f64>().unwrap();
+            // From the right: the most, p95, the median, the total, the count and the name.
+            let is_close = |at: usize| {
+                (1..=2).contains(&at)
+                    && number(b[4]) > 2048.0
+                    && (number(a[at]) / number(b[at]) - 1.0).abs() <= 0.004
+            };
+            assert!((0..6).all(|at| a[at] == b[at] || is_close(at)), "{ours}\n{theirs}");
+        }
+    };
+    agree("kernels", "category = 'kernel'");
+    agree("copies", "category in ('memcpy', 'memset')");
     let outermost = "category = 'api' and ifnull((select category from slice where id = timeline.parent_id), '') != 'api'";
-    assert_eq!(cells(&summary["calls"], &figures), spread(outermost));
+    agree("calls", outermost);
     assert_eq!(
         cells(&summary["copies"], &["/name", "/bytes"]),
         sorted(
@@ -87,7 +102,7 @@ fn equals_sql(traced: &Traced) {
          join slice call on call.id = slice_out where call.category = 'api' group by call.id)",
         cells(&json!([summary["launch_delay"]]), &["/count", "/total_ns"]),
     );
-    trace.expect("select cast(max(value) as int) from counter join counter_track t on t.id = track_id where t.name like 'Live%'", summary["memory"][0]["peak_bytes"].as_u64().map_or(String::new(), |bytes| bytes.to_string()));
+    trace.expect("select cast(ifnull(max(value), 0) as int) from counter join counter_track t on t.id = track_id where t.name like 'Live%'", summary["memory"][0]["peak_bytes"].as_u64().unwrap_or(0));
 }
 
 fn replayed(recording: &str, faults: &[&str]) -> (Run, Traced) {
@@ -166,7 +181,7 @@ fn a_time_filter_clips_busy_and_idle_time() {
     for (filter, said) in [
         ("--from 1h", "ends before"),
         ("--range stop", "no NVTX range matches"),
-        ("--name wor", "\"*wor*\""),
+        ("--name wor", "nothing here is called"),
     ] {
         job.run(&format!("summary {filter}")).said_once(&[said]);
     }

@@ -1,6 +1,8 @@
 //! Reports as documents, and those as text, Markdown and CSV. Every string may come from a trace.
 
 pub mod audit;
+pub mod comparison;
+pub mod junit;
 mod markdown;
 pub mod summary;
 mod summary_rows;

@@ -14,6 +14,7 @@ pub struct View<'a> {
     /// Rows of each table.
     pub top: usize,
     pub full_names: bool,
+    pub is_filtered: bool,
 }
 
 /// Each with its key in CSV, its label, and how a sentence names it as the main one.
@@ -284,6 +285,17 @@ impl View<'_> {
             Block::Paragraph(format!("At the largest peak ({}):", title(largest))),
             Block::List(largest.holders.iter().take(self.top.div_ceil(2)).map(holder).collect()),
         ];
+        let most = processes
+            .iter()
+            .max_by_key(|process| process.device_peak_bytes)
+            .filter(|process| process.device_peak_bytes > Some(largest.peak_bytes));
+        blocks.extend(most.map(|process| {
+            Block::Paragraph(format!(
+                "Over all contexts and kinds, {} held at most {} of device memory.",
+                process.name,
+                optional(process.device_peak_bytes.map(bytes))
+            ))
+        }));
         let reserved = "A caching allocator is in use, so this is the memory that it has reserved, not that of tensors.";
         blocks.extend(
             memory.iter().any(|peak| peak.reserved).then(|| Block::Paragraph(reserved.into())),
@@ -335,7 +347,8 @@ impl Report for View<'_> {
             Some(verdict) => blocks.extend([Block::Paragraph(verdict), split(&summary.gpu_time)]),
             None => blocks.push(Block::Paragraph("There is no GPU work here.".into())),
         }
-        let has_start_up = summary.gpu_time.idle.setup_ns > summary.gpu_time.span_ns / 10;
+        let has_start_up =
+            !self.is_filtered && summary.gpu_time.idle.setup_ns > summary.gpu_time.span_ns / 10;
         blocks.extend(has_start_up.then(|| {
             Block::Paragraph(
                 "This includes start-up. To leave it out, use --from or --range.".into(),

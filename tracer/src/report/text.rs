@@ -39,9 +39,28 @@ fn shorten(text: &str, width: usize) -> String {
     format!("{head}{tail}")
 }
 
+/// Labels that were cut to the same text show instead where their names first differ.
+fn tell_apart(names: &[&str], width: usize) -> Vec<String> {
+    let labels: Vec<_> = names.iter().map(|name| shorten(name, width)).collect();
+    let label = |(name, label): (&&str, &String)| {
+        let twins =
+            names.iter().zip(&labels).filter(|(other, same)| *same == label && *other != name);
+        let common = twins
+            .map(|(other, _)| name.chars().zip(other.chars()).take_while(|(a, b)| a == b).count())
+            .max();
+        let Some(common) = common else { return label.clone() };
+        let (head, rest) = (
+            truncate_str(name, width / 2, "…"),
+            name.chars().skip(common.saturating_sub(4)).collect::<String>(),
+        );
+        truncate_str(&format!("{head}{rest}"), width, "…").into()
+    };
+    names.iter().zip(&labels).map(label).collect()
+}
+
 fn table(Table { headings, rows, more }: &Table, width: Option<usize>) -> Vec<String> {
     let heading: Vec<_> = headings.iter().map(|heading| heading.to_string()).collect();
-    let rows: Vec<Vec<_>> = [&heading]
+    let mut rows: Vec<Vec<_>> = [&heading]
         .into_iter()
         .chain(rows)
         .map(|row| row.iter().map(|cell| plain(cell)).collect())
@@ -54,6 +73,11 @@ fn table(Table { headings, rows, more }: &Table, width: Option<usize>) -> Vec<St
         let excess = (widths.iter().sum::<usize>() + GAP.len() * (widths.len() - 1))
             .saturating_sub(width.unwrap_or(usize::MAX));
         widths[column] = widths[column].saturating_sub(excess).max(LEAST_NAME.min(widths[column]));
+    }
+    // Comparing all with all is for tables that people read.
+    if rows.len() <= 1000 {
+        let labels = tell_apart(&rows.iter().map(|row| &*row[0]).collect::<Vec<_>>(), widths[0]);
+        rows.iter_mut().zip(labels).for_each(|(row, label)| row[0] = label);
     }
     let line = |row: &Vec<String>| {
         let align = |column| if is_text(column) { Alignment::Left } else { Alignment::Right };

@@ -1,0 +1,106 @@
+//! From traces to one side of a comparison, refusing what is no evidence.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use tracer_analysis::audit::Auditing;
+use tracer_analysis::gate::{Profile, Side};
+use tracer_analysis::{Filter, Study};
+use tracer_events::Timestamp;
+
+use crate::config::Config;
+use crate::inputs::{self, Input};
+use crate::{audit, study};
+
+pub struct Runs {
+    pub side: Side,
+    /// The first run, and when each kernel, copy and call first occurs in it.
+    pub first: Vec<Input>,
+    pub first_seen: BTreeMap<String, Timestamp>,
+}
+
+fn files(path: &Path) -> Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let mut files = inputs::files_in(path).with_context(|| format!("{path:?}"))?;
+    files.retain(|file| file.extension() == Some("pftrace".as_ref()));
+    ensure!(!files.is_empty(), "{path:?} holds no .pftrace file");
+    Ok(files)
+}
+
+/// A file is a run. So is a folder of parts, and so are files that each hold other ranks.
+fn group(paths: &[PathBuf]) -> Result<Vec<Vec<Input>>> {
+    let mut runs: BTreeMap<PathBuf, Vec<Input>> = BTreeMap::new();
+    let mut keys = HashSet::new();
+    for path in paths {
+        for file in files(path)? {
+            let found = inputs::open(std::slice::from_ref(&file))?;
+            ensure!(
+                found.iter().all(|input| keys.insert(input.section.key)),
+                "{file:?} repeats a run, which would hide the spread between runs"
+            );
+            let parts = file
+                .ancestors()
+                .take(3)
+                .find(|folder| folder.extension() == Some("parts".as_ref()));
+            runs.entry(parts.unwrap_or(&file).into()).or_default().extend(found);
+        }
+    }
+    let mut ranks = HashSet::new();
+    let is_one_job = runs
+        .values()
+        .flatten()
+        .all(|input| input.process.rank.is_some_and(|rank| ranks.insert(rank)));
+    let mut runs: Vec<Vec<Input>> = match is_one_job {
+        true => vec![runs.into_values().flatten().collect()],
+        false => runs.into_values().collect(),
+    };
+    runs.iter_mut().for_each(|run| inputs::sort(run));
+    Ok(runs)
+}
+
+fn check_whole(input: &Input) -> Result<()> {
+    let problem = match &input.end {
+        None => "it was cut short".into(),
+        Some(end) if !end.is_complete() => end.verdict(),
+        _ if input.process.kept_from.is_some() => "its beginning is missing".into(),
+        _ => return Ok(()),
+    };
+    bail!("{:?} is no evidence for {}: {problem}", input.path, input.title())
+}
+
+fn profile(run: &[Input], warm_up: u64, config: &Config) -> Result<Profile> {
+    let (mut profile, mut auditing) = (Profile::default(), Auditing::new(inputs::origin(run)));
+    study::run(
+        run,
+        || Study::new(Filter::default()).with_audit().with_profile(warm_up),
+        |index, studied| {
+            profile.add(index, &studied);
+            auditing.add(index, &studied);
+        },
+    )?;
+    let mut audit = auditing.finish();
+    audit::allow(&mut audit, &config.audit.allow);
+    profile.add_findings(&audit.findings);
+    ensure!(
+        profile.has_work(),
+        "{:?} holds no GPU work: the program ran none, or it was not recorded",
+        run[0].path
+    );
+    Ok(profile)
+}
+
+pub fn read(paths: &[PathBuf], warm_up: u64, config: &Config) -> Result<Runs> {
+    let (mut runs, mut side, mut first_seen) = (group(paths)?, Side::default(), None);
+    runs.iter().flatten().try_for_each(check_whole)?;
+    for run in &runs {
+        let profile = profile(run, warm_up, config)?;
+        side.add(&profile).map_err(|differences| {
+            anyhow!("{:?} is unlike {:?}: {differences}", run[0].path, runs[0][0].path)
+        })?;
+        first_seen.get_or_insert(profile.first_seen);
+    }
+    Ok(Runs { side, first: runs.swap_remove(0), first_seen: first_seen.unwrap_or_default() })
+}
