@@ -75,13 +75,14 @@ class Arena:
             result.operations = sum(map(nsys.counts(report).__getitem__, nsys.TABLES))
             result.file_bytes = report.with_suffix(".nsys-rep").stat().st_size
         elif contestant == TRACER:
-            result.operations = sum(map(int, re.findall(r"(\d+) (?:kernel|cop|memset)", stderr)))
+            wrote = "".join(re.findall(r"^tracer: wrote .*", stderr, re.MULTILINE))
+            result.operations = sum(map(int, re.findall(r"(\d+) (?:kernel|cop|memset)", wrote)))
             result.file_bytes = trace.stat().st_size
             result.file_finished_ns = trace.stat().st_mtime_ns
         else:
             result.operations = int(facts.get("captured", 0))
         if contestant != UNTRACED and result.operations != facts["kernels"]:
-            sys.exit(f"{contestant} captured {result.operations} of {facts['kernels']} kernels")
+            sys.exit(f"{contestant} captured {result.operations} of {facts['kernels']}: {stderr}")
         return result
 
 
