@@ -27,11 +27,12 @@ mod study;
 mod summary;
 mod switch;
 mod terminal;
+mod view;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 const UNUSABLE: u8 = 2;
 
@@ -51,6 +52,8 @@ enum Command {
     Run(run::Options),
     /// Show where the time and memory went
     Summary(summary::Options),
+    /// Open a trace in ui.perfetto.dev
+    View(view::Options),
     /// Show what is wrong, and how to fix it
     Audit(audit::Options),
     /// Store what some runs did, for `tracer check`
@@ -73,6 +76,9 @@ enum Command {
     Doctor(doctor::Options),
     /// Print the path of libtracer.so, for LD_PRELOAD
     LibPath,
+    /// Print a shell's completions
+    #[command(after_help = "Example:\n  source <(tracer completions bash)")]
+    Completions { shell: clap_complete::Shell },
 }
 
 fn dispatch(command: Command) -> Result<ExitCode> {
@@ -89,6 +95,13 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Export(options) => export::run(options),
         Command::Demo(options) => demo::run(options),
         Command::Doctor(options) => doctor::run(&options),
+        Command::View(options) => view::run(options),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "tracer", &mut script);
+            terminal::report(&String::from_utf8_lossy(&script))?;
+            Ok(ExitCode::SUCCESS)
+        }
         Command::LibPath => {
             let library = installation::library()?;
             if !installation::can_preload(&library) {

@@ -17,3 +17,4 @@ mod run;
 mod scenarios;
 mod settings;
 mod summary;
+mod view;

@@ -1,0 +1,80 @@
+//! `tracer view` and `tracer completions`.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::process::{Child, Command, Stdio};
+
+use tracer_tests::reports::Traced;
+use tracer_tests::{Run, built, repository};
+
+const UI: &str = "https://ui.perfetto.dev";
+
+struct Viewer {
+    child: Child,
+    port: u16,
+    link: String,
+}
+
+impl Viewer {
+    fn start() -> Self {
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let mut view = Command::new(built("tracer"));
+        view.arg("view").arg(Traced::stored("streams").path).args(["--port", &port.to_string()]);
+        let (mut child, mut link) =
+            (view.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap(), String::new());
+        BufReader::new(child.stdout.take().unwrap()).read_line(&mut link).unwrap();
+        Self { child, port, link: link.trim().into() }
+    }
+
+    fn get(&self, path: &str, origin: &str) -> Vec<u8> {
+        let (mut stream, mut answer) =
+            (TcpStream::connect(("127.0.0.1", self.port)).unwrap(), Vec::new());
+        write!(stream, "GET {path} HTTP/1.0\r\nOrigin: {origin}\r\n\r\n").unwrap();
+        stream.read_to_end(&mut answer).unwrap();
+        answer
+    }
+}
+
+impl Drop for Viewer {
+    fn drop(&mut self) {
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
+
+#[test]
+fn it_serves_one_file_to_one_origin_once() {
+    let mut viewer = Viewer::start();
+    let path = viewer.link.split_once(":9001").unwrap().1.to_owned();
+    for (path, origin) in [
+        (&*path, "https://example.invalid"),
+        ("/streams.pftrace", UI),
+        (&format!("{path}/../graph.pftrace"), UI),
+    ] {
+        assert!(viewer.get(path, origin).starts_with(b"HTTP/1.0 404"), "{path} {origin}");
+    }
+    assert!(
+        viewer.get(&path, UI).ends_with(&std::fs::read(Traced::stored("streams").path).unwrap())
+    );
+    assert!(viewer.child.wait().unwrap().success());
+    let said = std::io::read_to_string(viewer.child.stderr.take().unwrap()).unwrap();
+    assert!(said.contains(&format!("ssh -N -L 9001:127.0.0.1:{}", viewer.port)), "{said}");
+}
+
+#[test]
+fn its_link_opens_in_a_browser() {
+    let viewer = Viewer::start();
+    let mut node = Command::new("node");
+    node.arg(repository("tests/perfetto/open-link.js")).arg(repository("target/tools/perfetto"));
+    let run = Run::new(node.arg(&viewer.link).arg(viewer.port.to_string())).quiet();
+    let trace = tracer_tests::Trace::load(&Traced::stored("streams").path);
+    trace.expect("select count(*) from slice", run.stdout.trim());
+}
+
+#[test]
+fn bash_completes_a_command() {
+    let script = r#"source <("$0" completions bash); COMP_WORDS=(tracer summ); COMP_CWORD=1; _tracer tracer summ tracer; echo "${COMPREPLY[@]}""#;
+    assert_eq!(
+        Run::new(Command::new("bash").args(["-c", script]).arg(built("tracer"))).stdout,
+        "summary\n"
+    );
+}
