@@ -118,14 +118,11 @@ fn the_flame_graph_has_what_was_live_then() {
 
 #[test]
 fn the_stored_traces_hold_no_path() {
-    for entry in
-        std::fs::read_dir(repository("tests/traces")).unwrap().map(|entry| entry.unwrap().path())
-    {
-        for (_, event) in (entry.extension().unwrap() == "pftrace")
-            .then(|| tracer_tests::events(&entry))
-            .into_iter()
-            .flatten()
-        {
+    let mut entries = vec![repository("tests/traces")];
+    while let Some(entry) = entries.pop() {
+        entries.extend(entry.read_dir().into_iter().flatten().map(|inner| inner.unwrap().path()));
+        let is_trace = entry.extension() == Some("pftrace".as_ref());
+        for (_, event) in is_trace.then(|| tracer_tests::events(&entry)).into_iter().flatten() {
             let text = serde_json::to_string(&event).unwrap();
             assert!(!text.contains("(/") && !text.contains("\"/"), "{entry:?}: {text}");
         }
