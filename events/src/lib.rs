@@ -9,7 +9,6 @@
 
 mod call;
 mod context;
-mod delay;
 mod event;
 mod finding;
 mod gpu;
@@ -20,6 +19,7 @@ mod nvtx;
 mod process;
 mod standing;
 mod time;
+mod times;
 
 pub use call::{CallArgs, CallBegin, CallEnd, Launches};
 pub use context::{Context, ContextEnding, ContextKind, ModuleWork, ModuleWorkKind, Resource};

@@ -75,7 +75,7 @@ pub fn run(mut options: Options) -> Result<ExitCode> {
     let mut audit = audit(&inputs::open(&options.traces)?)?;
     let allowed = allow(&mut audit, &[options.allow, config.allow].concat());
 
-    let top = if options.top == 0 { usize::MAX } else { options.top };
+    let top = report::most_rows(options.top);
     report::print(
         &report::audit::View { audit: &audit, allowed, top, full_stacks: options.wide },
         options.format,

@@ -91,6 +91,20 @@ pub fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(files)
 }
 
+/// `path` itself, or the traces in it.
+pub fn trace_files(path: &Path) -> Result<Vec<PathBuf>> {
+    if path.is_dir() {
+        let mut files = files_in(path).with_context(|| format!("{path:?}"))?;
+        files.retain(|file| file.extension() == Some("pftrace".as_ref()));
+        anyhow::ensure!(!files.is_empty(), "{path:?} holds no .pftrace file");
+        return Ok(files);
+    }
+    if path.metadata().is_ok_and(|file| !file.is_file()) {
+        bail!("{path:?} is not a regular file; save the trace to one first");
+    }
+    Ok(vec![path.into()])
+}
+
 pub fn sort(inputs: &mut [Input]) {
     inputs.sort_by_key(|input| (input.process.rank, input.process.started));
 }
@@ -100,15 +114,7 @@ pub fn open(paths: &[PathBuf]) -> Result<Vec<Input>> {
     let mut inputs = Vec::new();
     for path in paths {
         let is_folder = path.is_dir();
-        let mut files = vec![path.clone()];
-        if is_folder {
-            files = files_in(path).with_context(|| format!("{path:?}"))?;
-            files.retain(|file| file.extension() == Some("pftrace".as_ref()));
-            anyhow::ensure!(!files.is_empty(), "{path:?} holds no .pftrace file");
-        } else if path.metadata().is_ok_and(|file| !file.is_file()) {
-            bail!("{path:?} is not a regular file; save the trace to one first");
-        }
-        for file in files {
+        for file in trace_files(path)? {
             match Input::outline(&file) {
                 Ok(found) if !found.is_empty() => inputs.extend(found),
                 // A process of a run can be killed before its first write.

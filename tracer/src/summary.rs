@@ -124,7 +124,7 @@ pub fn run(options: Options) -> Result<ExitCode> {
             "nothing {place} is called \"{name}\"; a pattern such as \"*gemm*\" matches part of a name, and --wide shows whole names"
         );
     }
-    let top = if options.top == 0 { usize::MAX } else { options.top };
+    let top = report::most_rows(options.top);
     report::print(
         &report::summary::View {
             summary: &summary,

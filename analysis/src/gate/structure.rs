@@ -48,8 +48,12 @@ pub fn follow_renames(before: &Side, after: &Side) -> (Vec<Change>, Side) {
             values.clone(),
         )
     };
-    let mut renamed =
-        Side { figures: before.figures.iter().map(rename).collect(), ..before.clone() };
+    let mut renamed = Side {
+        figures: before.figures.iter().map(rename).collect(),
+        environment: before.environment.clone(),
+        sequences: before.sequences.clone(),
+        ..*before
+    };
     for step in renamed.sequences.iter_mut().flat_map(|sequence| &mut sequence.launches) {
         renames.get(&*step.name).inspect(|new| step.name = (**new).into());
     }

@@ -72,7 +72,7 @@ fn judge(before: &Side, after: &Side, config: &Config) -> Result<Comparison> {
 
 impl Judging {
     fn print(&self, comparison: &Comparison) -> Result<ExitCode> {
-        let view = View { comparison, top: if self.top == 0 { usize::MAX } else { self.top } };
+        let view = View { comparison, top: report::most_rows(self.top) };
         let print = |format| report::print(&view, format, self.wide);
         match self.format {
             Format::Text => print(report::Format::Text)?,

@@ -1,9 +1,9 @@
 //! From traces to one side of a comparison, refusing what is no evidence.
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use tracer_analysis::audit::Auditing;
 use tracer_analysis::gate::{Profile, Side};
 use tracer_analysis::{Filter, Study};
@@ -20,22 +20,12 @@ pub struct Runs {
     pub first_seen: BTreeMap<String, Timestamp>,
 }
 
-fn files(path: &Path) -> Result<Vec<PathBuf>> {
-    if !path.is_dir() {
-        return Ok(vec![path.into()]);
-    }
-    let mut files = inputs::files_in(path).with_context(|| format!("{path:?}"))?;
-    files.retain(|file| file.extension() == Some("pftrace".as_ref()));
-    ensure!(!files.is_empty(), "{path:?} holds no .pftrace file");
-    Ok(files)
-}
-
 /// A file is a run. So is a folder of parts, and so are files that each hold other ranks.
 fn group(paths: &[PathBuf]) -> Result<Vec<Vec<Input>>> {
     let mut runs: BTreeMap<PathBuf, Vec<Input>> = BTreeMap::new();
     let mut keys = HashSet::new();
     for path in paths {
-        for file in files(path)? {
+        for file in inputs::trace_files(path)? {
             let found = inputs::open(std::slice::from_ref(&file))?;
             ensure!(
                 found.iter().all(|input| keys.insert(input.section.key)),

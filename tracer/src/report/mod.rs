@@ -86,6 +86,11 @@ pub fn print(report: &impl Report, format: Format, is_wide: bool) -> Result<()> 
     Ok(terminal::report(text.trim_end())?)
 }
 
+/// What `--top` means: 0 is all.
+pub fn most_rows(top: usize) -> usize {
+    if top == 0 { usize::MAX } else { top }
+}
+
 pub fn optional(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }

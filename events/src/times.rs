@@ -1,0 +1,79 @@
+//! The times in an event.
+
+use crate::*;
+
+/// The pattern of every event whose one time is a field of its own.
+macro_rules! instant {
+    ($at:ident) => {
+        Event::ThreadEnd { at: $at, .. }
+            | Event::ContextEnd { at: $at, .. }
+            | Event::ContextCost { at: $at, .. }
+            | Event::LeftPushed { at: $at, .. }
+            | Event::Bind { at: $at, .. }
+            | Event::Unbind { at: $at, .. }
+            | Event::CallBegin(CallBegin { at: $at, .. })
+            | Event::CallEnd(CallEnd { at: $at, .. })
+            | Event::Push(Annotation { at: $at, .. })
+            | Event::Pop { at: $at, .. }
+            | Event::RangeStart(_, Annotation { at: $at, .. })
+            | Event::RangeEnd { at: $at, .. }
+            | Event::Mark(Annotation { at: $at, .. })
+            | Event::Untimed(Untimed { at: $at, .. })
+            | Event::Unreported(Unreported { at: $at, .. })
+            | Event::Alloc(Allocation { at: $at, .. })
+            | Event::Free(Allocation { at: $at, .. })
+            | Event::Counter { at: $at, .. }
+            | Event::Loss(Loss { at: $at, .. })
+            | Event::Warning { at: $at, .. }
+            | Event::Pause($at)
+            | Event::Resume($at)
+            | Event::Cut($at)
+            | Event::Alive($at)
+            | Event::Watermark($at)
+            | Event::End(End { at: $at, .. })
+    };
+}
+
+impl Event {
+    /// When it happened, or began and ended. Names and devices have no time.
+    pub fn span(&self) -> Option<Span> {
+        let at = match self {
+            Self::Process(_)
+            | Self::Device(_)
+            | Self::Thread { .. }
+            | Self::ContextName { .. }
+            | Self::StreamName { .. } => return None,
+            Self::Gpu(GpuOp { span, .. })
+            | Self::Idle { span, .. }
+            | Self::Module(ModuleWork { span, .. })
+            | Self::Overhead(Overhead { span, .. }) => return Some(*span),
+            Self::Finding(finding) => finding.at,
+            Self::Context(context) => context.creation.end,
+            instant!(at) => *at,
+        };
+        Some(Span::new(at, at))
+    }
+
+    /// Makes every time in it later by this much.
+    pub fn delay(&mut self, nanoseconds: u64) {
+        let later = |at: &mut Timestamp| *at = at.plus(nanoseconds);
+        match self {
+            Self::Device(_)
+            | Self::Thread { .. }
+            | Self::ContextName { .. }
+            | Self::StreamName { .. } => {}
+            Self::Process(process) => {
+                process.kept_from.iter_mut().chain([&mut process.started]).for_each(later)
+            }
+            Self::Gpu(GpuOp { span, .. })
+            | Self::Idle { span, .. }
+            | Self::Module(ModuleWork { span, .. })
+            | Self::Overhead(Overhead { span, .. })
+            | Self::Context(Context { creation: span, .. }) => {
+                [&mut span.start, &mut span.end].into_iter().for_each(later)
+            }
+            Self::Finding(finding) => later(&mut finding.at),
+            instant!(at) => later(at),
+        }
+    }
+}
