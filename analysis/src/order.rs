@@ -1,6 +1,6 @@
 //! Puts a process's events in time order. GPU work comes late, so events wait for the watermark.
 
-use tracer_events::{Event, Timestamp};
+use tracer_events::{Counter, Event, Timestamp};
 
 /// While one kernel holds the watermark back, other streams can run without end.
 const MAX_WAITING: usize = 400_000;
@@ -26,7 +26,12 @@ impl Order {
                 self.release(|waiting| waiting.partition_point(|(time, _)| *time < at), release)
             }
             (_, end @ Event::End(_)) => self.end = Some(end),
-            (_, Event::Idle { .. } | Event::Counter { .. } | Event::Overhead(_)) => {}
+            (
+                _,
+                Event::Idle { .. }
+                | Event::Counter { counter: Counter::Live { .. }, .. }
+                | Event::Overhead(_),
+            ) => {}
             (None, event) => release(event),
             (Some(at), event) => {
                 self.waiting.push((at, event));

@@ -1944,6 +1944,53 @@ pub const CUPTI_ACTIVITY_MEMORY_KIND_DEVICE_STATIC: CUpti_ActivityMemoryKind = 6
 pub const CUPTI_ACTIVITY_MEMORY_KIND_MANAGED_STATIC: CUpti_ActivityMemoryKind = 7;
 pub const CUPTI_ACTIVITY_MEMORY_KIND_FORCE_INT: CUpti_ActivityMemoryKind = 2147483647;
 pub type CUpti_ActivityMemoryKind = ::core::ffi::c_uint;
+pub const CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_UNKNOWN:
+    CUpti_ActivityUnifiedMemoryCounterScope = 0;
+pub const CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_SINGLE_DEVICE:
+    CUpti_ActivityUnifiedMemoryCounterScope = 1;
+pub const CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES:
+    CUpti_ActivityUnifiedMemoryCounterScope = 2;
+pub const CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_COUNT:
+    CUpti_ActivityUnifiedMemoryCounterScope = 3;
+pub const CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_FORCE_INT:
+    CUpti_ActivityUnifiedMemoryCounterScope = 2147483647;
+pub type CUpti_ActivityUnifiedMemoryCounterScope = ::core::ffi::c_uint;
+pub const CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_UNKNOWN:
+    CUpti_ActivityUnifiedMemoryCounterKind = 0;
+pub const CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD:
+    CUpti_ActivityUnifiedMemoryCounterKind = 1;
+pub const CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH:
+    CUpti_ActivityUnifiedMemoryCounterKind = 2;
+pub const CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT:
+    CUpti_ActivityUnifiedMemoryCounterKind = 3;
+pub const CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT:
+    CUpti_ActivityUnifiedMemoryCounterKind = 4;
+pub const CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_THRASHING:
+    CUpti_ActivityUnifiedMemoryCounterKind = 5;
+pub const CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_THROTTLING:
+    CUpti_ActivityUnifiedMemoryCounterKind = 6;
+pub const CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_REMOTE_MAP:
+    CUpti_ActivityUnifiedMemoryCounterKind = 7;
+pub const CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD:
+    CUpti_ActivityUnifiedMemoryCounterKind = 8;
+pub const CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_COUNT: CUpti_ActivityUnifiedMemoryCounterKind =
+    9;
+pub const CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_FORCE_INT:
+    CUpti_ActivityUnifiedMemoryCounterKind = 2147483647;
+pub type CUpti_ActivityUnifiedMemoryCounterKind = ::core::ffi::c_uint;
+pub const CUPTI_ACTIVITY_UNIFIED_MEMORY_MIGRATION_CAUSE_UNKNOWN:
+    CUpti_ActivityUnifiedMemoryMigrationCause = 0;
+pub const CUPTI_ACTIVITY_UNIFIED_MEMORY_MIGRATION_CAUSE_USER:
+    CUpti_ActivityUnifiedMemoryMigrationCause = 1;
+pub const CUPTI_ACTIVITY_UNIFIED_MEMORY_MIGRATION_CAUSE_COHERENCE:
+    CUpti_ActivityUnifiedMemoryMigrationCause = 2;
+pub const CUPTI_ACTIVITY_UNIFIED_MEMORY_MIGRATION_CAUSE_PREFETCH:
+    CUpti_ActivityUnifiedMemoryMigrationCause = 3;
+pub const CUPTI_ACTIVITY_UNIFIED_MEMORY_MIGRATION_CAUSE_EVICTION:
+    CUpti_ActivityUnifiedMemoryMigrationCause = 4;
+pub const CUPTI_ACTIVITY_UNIFIED_MEMORY_MIGRATION_CAUSE_ACCESS_COUNTERS:
+    CUpti_ActivityUnifiedMemoryMigrationCause = 5;
+pub type CUpti_ActivityUnifiedMemoryMigrationCause = ::core::ffi::c_uint;
 pub const CUPTI_ACTIVITY_PARTITIONED_GLOBAL_CACHE_CONFIG_UNKNOWN:
     CUpti_ActivityPartitionedGlobalCacheConfig = 0;
 pub const CUPTI_ACTIVITY_PARTITIONED_GLOBAL_CACHE_CONFIG_NOT_SUPPORTED:
@@ -1995,6 +2042,30 @@ pub const CUPTI_CHANNEL_TYPE_ASYNC_MEMCPY: CUpti_ChannelType = 2;
 pub const CUPTI_CHANNEL_TYPE_DECOMP: CUpti_ChannelType = 3;
 pub const CUPTI_CHANNEL_TYPE_FORCE_INT: CUpti_ChannelType = 2147483647;
 pub type CUpti_ChannelType = ::core::ffi::c_uint;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Copy, Clone)]
+pub struct CUpti_ActivityUnifiedMemoryCounterConfig {
+    pub scope: CUpti_ActivityUnifiedMemoryCounterScope,
+    pub kind: CUpti_ActivityUnifiedMemoryCounterKind,
+    pub deviceId: u32,
+    pub enable: u32,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_ActivityUnifiedMemoryCounterConfig"]
+        [::core::mem::size_of::<CUpti_ActivityUnifiedMemoryCounterConfig>() - 16usize];
+    ["Alignment of CUpti_ActivityUnifiedMemoryCounterConfig"]
+        [::core::mem::align_of::<CUpti_ActivityUnifiedMemoryCounterConfig>() - 8usize];
+    ["Offset of field: CUpti_ActivityUnifiedMemoryCounterConfig::scope"]
+        [::core::mem::offset_of!(CUpti_ActivityUnifiedMemoryCounterConfig, scope) - 0usize];
+    ["Offset of field: CUpti_ActivityUnifiedMemoryCounterConfig::kind"]
+        [::core::mem::offset_of!(CUpti_ActivityUnifiedMemoryCounterConfig, kind) - 4usize];
+    ["Offset of field: CUpti_ActivityUnifiedMemoryCounterConfig::deviceId"]
+        [::core::mem::offset_of!(CUpti_ActivityUnifiedMemoryCounterConfig, deviceId) - 8usize];
+    ["Offset of field: CUpti_ActivityUnifiedMemoryCounterConfig::enable"]
+        [::core::mem::offset_of!(CUpti_ActivityUnifiedMemoryCounterConfig, enable) - 12usize];
+};
 #[repr(C)]
 #[repr(align(8))]
 #[derive(Copy, Clone)]
@@ -2916,6 +2987,53 @@ const _: () = {
         [::core::mem::offset_of!(CUpti_ActivityMemoryPool2, timestamp) - 56usize];
     ["Offset of field: CUpti_ActivityMemoryPool2::utilizedSize"]
         [::core::mem::offset_of!(CUpti_ActivityMemoryPool2, utilizedSize) - 64usize];
+};
+#[repr(C, packed(8))]
+#[derive(Copy, Clone)]
+pub struct CUpti_ActivityUnifiedMemoryCounter2 {
+    pub kind: CUpti_ActivityKind,
+    pub counterKind: CUpti_ActivityUnifiedMemoryCounterKind,
+    pub value: u64,
+    pub start: u64,
+    pub end: u64,
+    pub address: u64,
+    pub srcId: u32,
+    pub dstId: u32,
+    pub streamId: u32,
+    pub processId: u32,
+    pub flags: u32,
+    pub pad: u32,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_ActivityUnifiedMemoryCounter2"]
+        [::core::mem::size_of::<CUpti_ActivityUnifiedMemoryCounter2>() - 64usize];
+    ["Alignment of CUpti_ActivityUnifiedMemoryCounter2"]
+        [::core::mem::align_of::<CUpti_ActivityUnifiedMemoryCounter2>() - 8usize];
+    ["Offset of field: CUpti_ActivityUnifiedMemoryCounter2::kind"]
+        [::core::mem::offset_of!(CUpti_ActivityUnifiedMemoryCounter2, kind) - 0usize];
+    ["Offset of field: CUpti_ActivityUnifiedMemoryCounter2::counterKind"]
+        [::core::mem::offset_of!(CUpti_ActivityUnifiedMemoryCounter2, counterKind) - 4usize];
+    ["Offset of field: CUpti_ActivityUnifiedMemoryCounter2::value"]
+        [::core::mem::offset_of!(CUpti_ActivityUnifiedMemoryCounter2, value) - 8usize];
+    ["Offset of field: CUpti_ActivityUnifiedMemoryCounter2::start"]
+        [::core::mem::offset_of!(CUpti_ActivityUnifiedMemoryCounter2, start) - 16usize];
+    ["Offset of field: CUpti_ActivityUnifiedMemoryCounter2::end"]
+        [::core::mem::offset_of!(CUpti_ActivityUnifiedMemoryCounter2, end) - 24usize];
+    ["Offset of field: CUpti_ActivityUnifiedMemoryCounter2::address"]
+        [::core::mem::offset_of!(CUpti_ActivityUnifiedMemoryCounter2, address) - 32usize];
+    ["Offset of field: CUpti_ActivityUnifiedMemoryCounter2::srcId"]
+        [::core::mem::offset_of!(CUpti_ActivityUnifiedMemoryCounter2, srcId) - 40usize];
+    ["Offset of field: CUpti_ActivityUnifiedMemoryCounter2::dstId"]
+        [::core::mem::offset_of!(CUpti_ActivityUnifiedMemoryCounter2, dstId) - 44usize];
+    ["Offset of field: CUpti_ActivityUnifiedMemoryCounter2::streamId"]
+        [::core::mem::offset_of!(CUpti_ActivityUnifiedMemoryCounter2, streamId) - 48usize];
+    ["Offset of field: CUpti_ActivityUnifiedMemoryCounter2::processId"]
+        [::core::mem::offset_of!(CUpti_ActivityUnifiedMemoryCounter2, processId) - 52usize];
+    ["Offset of field: CUpti_ActivityUnifiedMemoryCounter2::flags"]
+        [::core::mem::offset_of!(CUpti_ActivityUnifiedMemoryCounter2, flags) - 56usize];
+    ["Offset of field: CUpti_ActivityUnifiedMemoryCounter2::pad"]
+        [::core::mem::offset_of!(CUpti_ActivityUnifiedMemoryCounter2, pad) - 60usize];
 };
 #[repr(C)]
 #[derive(Copy, Clone)]
@@ -4363,6 +4481,1189 @@ const _: () = {
         [::core::mem::offset_of!(cuMemAllocFromPoolAsync_params_st, hStream) - 24usize];
 };
 pub type cuMemAllocFromPoolAsync_params = cuMemAllocFromPoolAsync_params_st;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_Device_GetChipName_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub deviceIndex: usize,
+    pub pChipName: *const ::core::ffi::c_char,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_Device_GetChipName_Params"]
+        [::core::mem::size_of::<CUpti_Device_GetChipName_Params>() - 32usize];
+    ["Alignment of CUpti_Device_GetChipName_Params"]
+        [::core::mem::align_of::<CUpti_Device_GetChipName_Params>() - 8usize];
+    ["Offset of field: CUpti_Device_GetChipName_Params::structSize"]
+        [::core::mem::offset_of!(CUpti_Device_GetChipName_Params, structSize) - 0usize];
+    ["Offset of field: CUpti_Device_GetChipName_Params::pPriv"]
+        [::core::mem::offset_of!(CUpti_Device_GetChipName_Params, pPriv) - 8usize];
+    ["Offset of field: CUpti_Device_GetChipName_Params::deviceIndex"]
+        [::core::mem::offset_of!(CUpti_Device_GetChipName_Params, deviceIndex) - 16usize];
+    ["Offset of field: CUpti_Device_GetChipName_Params::pChipName"]
+        [::core::mem::offset_of!(CUpti_Device_GetChipName_Params, pChipName) - 24usize];
+};
+#[repr(C)]
+#[derive(Debug)]
+pub struct CUpti_PmSampling_Object {
+    _unused: [u8; 0],
+}
+pub const CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_SYSCLK_INTERVAL: CUpti_PmSampling_TriggerMode = 0;
+pub const CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL: CUpti_PmSampling_TriggerMode = 1;
+pub const CUPTI_PM_SAMPLING_TRIGGER_MODE_COUNT: CUpti_PmSampling_TriggerMode = 2;
+pub type CUpti_PmSampling_TriggerMode = ::core::ffi::c_uint;
+pub const CUPTI_PM_SAMPLING_DECODE_STOP_REASON_OTHER: CUpti_PmSampling_DecodeStopReason = 0;
+pub const CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL:
+    CUpti_PmSampling_DecodeStopReason = 1;
+pub const CUPTI_PM_SAMPLING_DECODE_STOP_REASON_END_OF_RECORDS: CUpti_PmSampling_DecodeStopReason =
+    2;
+pub const CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNT: CUpti_PmSampling_DecodeStopReason = 3;
+pub type CUpti_PmSampling_DecodeStopReason = ::core::ffi::c_uint;
+pub const CUPTI_PM_SAMPLING_HARDWARE_BUFFER_APPEND_MODE_KEEP_OLDEST:
+    CUpti_PmSampling_HardwareBuffer_AppendMode = 0;
+pub const CUPTI_PM_SAMPLING_HARDWARE_BUFFER_APPEND_MODE_KEEP_LATEST:
+    CUpti_PmSampling_HardwareBuffer_AppendMode = 1;
+pub type CUpti_PmSampling_HardwareBuffer_AppendMode = ::core::ffi::c_uint;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_PmSampling_SetConfig_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub pPmSamplingObject: *mut CUpti_PmSampling_Object,
+    pub configSize: usize,
+    pub pConfig: *const u8,
+    pub hardwareBufferSize: usize,
+    pub samplingInterval: u64,
+    pub triggerMode: CUpti_PmSampling_TriggerMode,
+    pub hwBufferAppendMode: CUpti_PmSampling_HardwareBuffer_AppendMode,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_PmSampling_SetConfig_Params"]
+        [::core::mem::size_of::<CUpti_PmSampling_SetConfig_Params>() - 64usize];
+    ["Alignment of CUpti_PmSampling_SetConfig_Params"]
+        [::core::mem::align_of::<CUpti_PmSampling_SetConfig_Params>() - 8usize];
+    ["Offset of field: CUpti_PmSampling_SetConfig_Params::structSize"]
+        [::core::mem::offset_of!(CUpti_PmSampling_SetConfig_Params, structSize) - 0usize];
+    ["Offset of field: CUpti_PmSampling_SetConfig_Params::pPriv"]
+        [::core::mem::offset_of!(CUpti_PmSampling_SetConfig_Params, pPriv) - 8usize];
+    ["Offset of field: CUpti_PmSampling_SetConfig_Params::pPmSamplingObject"]
+        [::core::mem::offset_of!(CUpti_PmSampling_SetConfig_Params, pPmSamplingObject) - 16usize];
+    ["Offset of field: CUpti_PmSampling_SetConfig_Params::configSize"]
+        [::core::mem::offset_of!(CUpti_PmSampling_SetConfig_Params, configSize) - 24usize];
+    ["Offset of field: CUpti_PmSampling_SetConfig_Params::pConfig"]
+        [::core::mem::offset_of!(CUpti_PmSampling_SetConfig_Params, pConfig) - 32usize];
+    ["Offset of field: CUpti_PmSampling_SetConfig_Params::hardwareBufferSize"]
+        [::core::mem::offset_of!(CUpti_PmSampling_SetConfig_Params, hardwareBufferSize) - 40usize];
+    ["Offset of field: CUpti_PmSampling_SetConfig_Params::samplingInterval"]
+        [::core::mem::offset_of!(CUpti_PmSampling_SetConfig_Params, samplingInterval) - 48usize];
+    ["Offset of field: CUpti_PmSampling_SetConfig_Params::triggerMode"]
+        [::core::mem::offset_of!(CUpti_PmSampling_SetConfig_Params, triggerMode) - 56usize];
+    ["Offset of field: CUpti_PmSampling_SetConfig_Params::hwBufferAppendMode"]
+        [::core::mem::offset_of!(CUpti_PmSampling_SetConfig_Params, hwBufferAppendMode) - 60usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_PmSampling_Enable_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub deviceIndex: usize,
+    pub pPmSamplingObject: *mut CUpti_PmSampling_Object,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_PmSampling_Enable_Params"]
+        [::core::mem::size_of::<CUpti_PmSampling_Enable_Params>() - 32usize];
+    ["Alignment of CUpti_PmSampling_Enable_Params"]
+        [::core::mem::align_of::<CUpti_PmSampling_Enable_Params>() - 8usize];
+    ["Offset of field: CUpti_PmSampling_Enable_Params::structSize"]
+        [::core::mem::offset_of!(CUpti_PmSampling_Enable_Params, structSize) - 0usize];
+    ["Offset of field: CUpti_PmSampling_Enable_Params::pPriv"]
+        [::core::mem::offset_of!(CUpti_PmSampling_Enable_Params, pPriv) - 8usize];
+    ["Offset of field: CUpti_PmSampling_Enable_Params::deviceIndex"]
+        [::core::mem::offset_of!(CUpti_PmSampling_Enable_Params, deviceIndex) - 16usize];
+    ["Offset of field: CUpti_PmSampling_Enable_Params::pPmSamplingObject"]
+        [::core::mem::offset_of!(CUpti_PmSampling_Enable_Params, pPmSamplingObject) - 24usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_PmSampling_Disable_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub pPmSamplingObject: *mut CUpti_PmSampling_Object,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_PmSampling_Disable_Params"]
+        [::core::mem::size_of::<CUpti_PmSampling_Disable_Params>() - 24usize];
+    ["Alignment of CUpti_PmSampling_Disable_Params"]
+        [::core::mem::align_of::<CUpti_PmSampling_Disable_Params>() - 8usize];
+    ["Offset of field: CUpti_PmSampling_Disable_Params::structSize"]
+        [::core::mem::offset_of!(CUpti_PmSampling_Disable_Params, structSize) - 0usize];
+    ["Offset of field: CUpti_PmSampling_Disable_Params::pPriv"]
+        [::core::mem::offset_of!(CUpti_PmSampling_Disable_Params, pPriv) - 8usize];
+    ["Offset of field: CUpti_PmSampling_Disable_Params::pPmSamplingObject"]
+        [::core::mem::offset_of!(CUpti_PmSampling_Disable_Params, pPmSamplingObject) - 16usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_PmSampling_Start_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub pPmSamplingObject: *mut CUpti_PmSampling_Object,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_PmSampling_Start_Params"]
+        [::core::mem::size_of::<CUpti_PmSampling_Start_Params>() - 24usize];
+    ["Alignment of CUpti_PmSampling_Start_Params"]
+        [::core::mem::align_of::<CUpti_PmSampling_Start_Params>() - 8usize];
+    ["Offset of field: CUpti_PmSampling_Start_Params::structSize"]
+        [::core::mem::offset_of!(CUpti_PmSampling_Start_Params, structSize) - 0usize];
+    ["Offset of field: CUpti_PmSampling_Start_Params::pPriv"]
+        [::core::mem::offset_of!(CUpti_PmSampling_Start_Params, pPriv) - 8usize];
+    ["Offset of field: CUpti_PmSampling_Start_Params::pPmSamplingObject"]
+        [::core::mem::offset_of!(CUpti_PmSampling_Start_Params, pPmSamplingObject) - 16usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_PmSampling_Stop_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub pPmSamplingObject: *mut CUpti_PmSampling_Object,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_PmSampling_Stop_Params"]
+        [::core::mem::size_of::<CUpti_PmSampling_Stop_Params>() - 24usize];
+    ["Alignment of CUpti_PmSampling_Stop_Params"]
+        [::core::mem::align_of::<CUpti_PmSampling_Stop_Params>() - 8usize];
+    ["Offset of field: CUpti_PmSampling_Stop_Params::structSize"]
+        [::core::mem::offset_of!(CUpti_PmSampling_Stop_Params, structSize) - 0usize];
+    ["Offset of field: CUpti_PmSampling_Stop_Params::pPriv"]
+        [::core::mem::offset_of!(CUpti_PmSampling_Stop_Params, pPriv) - 8usize];
+    ["Offset of field: CUpti_PmSampling_Stop_Params::pPmSamplingObject"]
+        [::core::mem::offset_of!(CUpti_PmSampling_Stop_Params, pPmSamplingObject) - 16usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_PmSampling_DecodeData_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub pPmSamplingObject: *mut CUpti_PmSampling_Object,
+    pub pCounterDataImage: *mut u8,
+    pub counterDataImageSize: usize,
+    pub decodeStopReason: CUpti_PmSampling_DecodeStopReason,
+    pub overflow: u8,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_PmSampling_DecodeData_Params"]
+        [::core::mem::size_of::<CUpti_PmSampling_DecodeData_Params>() - 48usize];
+    ["Alignment of CUpti_PmSampling_DecodeData_Params"]
+        [::core::mem::align_of::<CUpti_PmSampling_DecodeData_Params>() - 8usize];
+    ["Offset of field: CUpti_PmSampling_DecodeData_Params::structSize"]
+        [::core::mem::offset_of!(CUpti_PmSampling_DecodeData_Params, structSize) - 0usize];
+    ["Offset of field: CUpti_PmSampling_DecodeData_Params::pPriv"]
+        [::core::mem::offset_of!(CUpti_PmSampling_DecodeData_Params, pPriv) - 8usize];
+    ["Offset of field: CUpti_PmSampling_DecodeData_Params::pPmSamplingObject"]
+        [::core::mem::offset_of!(CUpti_PmSampling_DecodeData_Params, pPmSamplingObject) - 16usize];
+    ["Offset of field: CUpti_PmSampling_DecodeData_Params::pCounterDataImage"]
+        [::core::mem::offset_of!(CUpti_PmSampling_DecodeData_Params, pCounterDataImage) - 24usize];
+    ["Offset of field: CUpti_PmSampling_DecodeData_Params::counterDataImageSize"][::core::mem::offset_of!(
+        CUpti_PmSampling_DecodeData_Params,
+        counterDataImageSize
+    ) - 32usize];
+    ["Offset of field: CUpti_PmSampling_DecodeData_Params::decodeStopReason"]
+        [::core::mem::offset_of!(CUpti_PmSampling_DecodeData_Params, decodeStopReason) - 40usize];
+    ["Offset of field: CUpti_PmSampling_DecodeData_Params::overflow"]
+        [::core::mem::offset_of!(CUpti_PmSampling_DecodeData_Params, overflow) - 44usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_PmSampling_GetCounterAvailability_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub deviceIndex: usize,
+    pub counterAvailabilityImageSize: usize,
+    pub pCounterAvailabilityImage: *mut u8,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_PmSampling_GetCounterAvailability_Params"]
+        [::core::mem::size_of::<CUpti_PmSampling_GetCounterAvailability_Params>() - 40usize];
+    ["Alignment of CUpti_PmSampling_GetCounterAvailability_Params"]
+        [::core::mem::align_of::<CUpti_PmSampling_GetCounterAvailability_Params>() - 8usize];
+    ["Offset of field: CUpti_PmSampling_GetCounterAvailability_Params::structSize"][::core::mem::offset_of!(
+        CUpti_PmSampling_GetCounterAvailability_Params,
+        structSize
+    ) - 0usize];
+    ["Offset of field: CUpti_PmSampling_GetCounterAvailability_Params::pPriv"]
+        [::core::mem::offset_of!(CUpti_PmSampling_GetCounterAvailability_Params, pPriv) - 8usize];
+    ["Offset of field: CUpti_PmSampling_GetCounterAvailability_Params::deviceIndex"][::core::mem::offset_of!(
+        CUpti_PmSampling_GetCounterAvailability_Params,
+        deviceIndex
+    ) - 16usize];
+    [
+        "Offset of field: CUpti_PmSampling_GetCounterAvailability_Params::counterAvailabilityImageSize",
+    ][::core::mem::offset_of!(
+        CUpti_PmSampling_GetCounterAvailability_Params,
+        counterAvailabilityImageSize
+    ) - 24usize];
+    ["Offset of field: CUpti_PmSampling_GetCounterAvailability_Params::pCounterAvailabilityImage"]
+        [::core::mem::offset_of!(
+            CUpti_PmSampling_GetCounterAvailability_Params,
+            pCounterAvailabilityImage
+        ) - 32usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_PmSampling_GetCounterDataSize_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub pPmSamplingObject: *mut CUpti_PmSampling_Object,
+    pub pMetricNames: *mut *const ::core::ffi::c_char,
+    pub numMetrics: usize,
+    pub maxSamples: u32,
+    pub counterDataSize: usize,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_PmSampling_GetCounterDataSize_Params"]
+        [::core::mem::size_of::<CUpti_PmSampling_GetCounterDataSize_Params>() - 56usize];
+    ["Alignment of CUpti_PmSampling_GetCounterDataSize_Params"]
+        [::core::mem::align_of::<CUpti_PmSampling_GetCounterDataSize_Params>() - 8usize];
+    ["Offset of field: CUpti_PmSampling_GetCounterDataSize_Params::structSize"]
+        [::core::mem::offset_of!(CUpti_PmSampling_GetCounterDataSize_Params, structSize) - 0usize];
+    ["Offset of field: CUpti_PmSampling_GetCounterDataSize_Params::pPriv"]
+        [::core::mem::offset_of!(CUpti_PmSampling_GetCounterDataSize_Params, pPriv) - 8usize];
+    ["Offset of field: CUpti_PmSampling_GetCounterDataSize_Params::pPmSamplingObject"][::core::mem::offset_of!(
+        CUpti_PmSampling_GetCounterDataSize_Params,
+        pPmSamplingObject
+    ) - 16usize];
+    ["Offset of field: CUpti_PmSampling_GetCounterDataSize_Params::pMetricNames"][::core::mem::offset_of!(
+        CUpti_PmSampling_GetCounterDataSize_Params,
+        pMetricNames
+    ) - 24usize];
+    ["Offset of field: CUpti_PmSampling_GetCounterDataSize_Params::numMetrics"]
+        [::core::mem::offset_of!(CUpti_PmSampling_GetCounterDataSize_Params, numMetrics) - 32usize];
+    ["Offset of field: CUpti_PmSampling_GetCounterDataSize_Params::maxSamples"]
+        [::core::mem::offset_of!(CUpti_PmSampling_GetCounterDataSize_Params, maxSamples) - 40usize];
+    ["Offset of field: CUpti_PmSampling_GetCounterDataSize_Params::counterDataSize"][::core::mem::offset_of!(
+        CUpti_PmSampling_GetCounterDataSize_Params,
+        counterDataSize
+    ) - 48usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_PmSampling_CounterDataImage_Initialize_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub pPmSamplingObject: *mut CUpti_PmSampling_Object,
+    pub counterDataSize: usize,
+    pub pCounterData: *mut u8,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_PmSampling_CounterDataImage_Initialize_Params"]
+        [::core::mem::size_of::<CUpti_PmSampling_CounterDataImage_Initialize_Params>() - 40usize];
+    ["Alignment of CUpti_PmSampling_CounterDataImage_Initialize_Params"]
+        [::core::mem::align_of::<CUpti_PmSampling_CounterDataImage_Initialize_Params>() - 8usize];
+    ["Offset of field: CUpti_PmSampling_CounterDataImage_Initialize_Params::structSize"][::core::mem::offset_of!(
+        CUpti_PmSampling_CounterDataImage_Initialize_Params,
+        structSize
+    )
+        - 0usize];
+    ["Offset of field: CUpti_PmSampling_CounterDataImage_Initialize_Params::pPriv"][::core::mem::offset_of!(
+        CUpti_PmSampling_CounterDataImage_Initialize_Params,
+        pPriv
+    ) - 8usize];
+    ["Offset of field: CUpti_PmSampling_CounterDataImage_Initialize_Params::pPmSamplingObject"][::core::mem::offset_of!(
+        CUpti_PmSampling_CounterDataImage_Initialize_Params,
+        pPmSamplingObject
+    )
+        - 16usize];
+    ["Offset of field: CUpti_PmSampling_CounterDataImage_Initialize_Params::counterDataSize"][::core::mem::offset_of!(
+        CUpti_PmSampling_CounterDataImage_Initialize_Params,
+        counterDataSize
+    )
+        - 24usize];
+    ["Offset of field: CUpti_PmSampling_CounterDataImage_Initialize_Params::pCounterData"][::core::mem::offset_of!(
+        CUpti_PmSampling_CounterDataImage_Initialize_Params,
+        pCounterData
+    )
+        - 32usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_PmSampling_GetCounterDataInfo_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub pCounterDataImage: *const u8,
+    pub counterDataImageSize: usize,
+    pub numTotalSamples: usize,
+    pub numPopulatedSamples: usize,
+    pub numCompletedSamples: usize,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_PmSampling_GetCounterDataInfo_Params"]
+        [::core::mem::size_of::<CUpti_PmSampling_GetCounterDataInfo_Params>() - 56usize];
+    ["Alignment of CUpti_PmSampling_GetCounterDataInfo_Params"]
+        [::core::mem::align_of::<CUpti_PmSampling_GetCounterDataInfo_Params>() - 8usize];
+    ["Offset of field: CUpti_PmSampling_GetCounterDataInfo_Params::structSize"]
+        [::core::mem::offset_of!(CUpti_PmSampling_GetCounterDataInfo_Params, structSize) - 0usize];
+    ["Offset of field: CUpti_PmSampling_GetCounterDataInfo_Params::pPriv"]
+        [::core::mem::offset_of!(CUpti_PmSampling_GetCounterDataInfo_Params, pPriv) - 8usize];
+    ["Offset of field: CUpti_PmSampling_GetCounterDataInfo_Params::pCounterDataImage"][::core::mem::offset_of!(
+        CUpti_PmSampling_GetCounterDataInfo_Params,
+        pCounterDataImage
+    ) - 16usize];
+    ["Offset of field: CUpti_PmSampling_GetCounterDataInfo_Params::counterDataImageSize"][::core::mem::offset_of!(
+        CUpti_PmSampling_GetCounterDataInfo_Params,
+        counterDataImageSize
+    )
+        - 24usize];
+    ["Offset of field: CUpti_PmSampling_GetCounterDataInfo_Params::numTotalSamples"][::core::mem::offset_of!(
+        CUpti_PmSampling_GetCounterDataInfo_Params,
+        numTotalSamples
+    ) - 32usize];
+    ["Offset of field: CUpti_PmSampling_GetCounterDataInfo_Params::numPopulatedSamples"][::core::mem::offset_of!(
+        CUpti_PmSampling_GetCounterDataInfo_Params,
+        numPopulatedSamples
+    )
+        - 40usize];
+    ["Offset of field: CUpti_PmSampling_GetCounterDataInfo_Params::numCompletedSamples"][::core::mem::offset_of!(
+        CUpti_PmSampling_GetCounterDataInfo_Params,
+        numCompletedSamples
+    )
+        - 48usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_PmSampling_CounterData_GetSampleInfo_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub pPmSamplingObject: *mut CUpti_PmSampling_Object,
+    pub pCounterDataImage: *const u8,
+    pub counterDataImageSize: usize,
+    pub sampleIndex: usize,
+    pub startTimestamp: u64,
+    pub endTimestamp: u64,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_PmSampling_CounterData_GetSampleInfo_Params"]
+        [::core::mem::size_of::<CUpti_PmSampling_CounterData_GetSampleInfo_Params>() - 64usize];
+    ["Alignment of CUpti_PmSampling_CounterData_GetSampleInfo_Params"]
+        [::core::mem::align_of::<CUpti_PmSampling_CounterData_GetSampleInfo_Params>() - 8usize];
+    ["Offset of field: CUpti_PmSampling_CounterData_GetSampleInfo_Params::structSize"][::core::mem::offset_of!(
+        CUpti_PmSampling_CounterData_GetSampleInfo_Params,
+        structSize
+    ) - 0usize];
+    ["Offset of field: CUpti_PmSampling_CounterData_GetSampleInfo_Params::pPriv"][::core::mem::offset_of!(
+        CUpti_PmSampling_CounterData_GetSampleInfo_Params,
+        pPriv
+    ) - 8usize];
+    ["Offset of field: CUpti_PmSampling_CounterData_GetSampleInfo_Params::pPmSamplingObject"][::core::mem::offset_of!(
+        CUpti_PmSampling_CounterData_GetSampleInfo_Params,
+        pPmSamplingObject
+    )
+        - 16usize];
+    ["Offset of field: CUpti_PmSampling_CounterData_GetSampleInfo_Params::pCounterDataImage"][::core::mem::offset_of!(
+        CUpti_PmSampling_CounterData_GetSampleInfo_Params,
+        pCounterDataImage
+    )
+        - 24usize];
+    ["Offset of field: CUpti_PmSampling_CounterData_GetSampleInfo_Params::counterDataImageSize"][::core::mem::offset_of!(
+        CUpti_PmSampling_CounterData_GetSampleInfo_Params,
+        counterDataImageSize
+    )
+        - 32usize];
+    ["Offset of field: CUpti_PmSampling_CounterData_GetSampleInfo_Params::sampleIndex"][::core::mem::offset_of!(
+        CUpti_PmSampling_CounterData_GetSampleInfo_Params,
+        sampleIndex
+    )
+        - 40usize];
+    ["Offset of field: CUpti_PmSampling_CounterData_GetSampleInfo_Params::startTimestamp"][::core::mem::offset_of!(
+        CUpti_PmSampling_CounterData_GetSampleInfo_Params,
+        startTimestamp
+    )
+        - 48usize];
+    ["Offset of field: CUpti_PmSampling_CounterData_GetSampleInfo_Params::endTimestamp"][::core::mem::offset_of!(
+        CUpti_PmSampling_CounterData_GetSampleInfo_Params,
+        endTimestamp
+    )
+        - 56usize];
+};
+pub const CUPTI_METRIC_TYPE_COUNTER: CUpti_MetricType = 0;
+pub const CUPTI_METRIC_TYPE_RATIO: CUpti_MetricType = 1;
+pub const CUPTI_METRIC_TYPE_THROUGHPUT: CUpti_MetricType = 2;
+pub const CUPTI_METRIC_TYPE__COUNT: CUpti_MetricType = 3;
+pub type CUpti_MetricType = ::core::ffi::c_uint;
+pub const CUPTI_PROFILER_TYPE_RANGE_PROFILER: CUpti_ProfilerType = 0;
+pub const CUPTI_PROFILER_TYPE_PM_SAMPLING: CUpti_ProfilerType = 1;
+pub const CUPTI_PROFILER_TYPE_PROFILER_INVALID: CUpti_ProfilerType = 2;
+pub type CUpti_ProfilerType = ::core::ffi::c_uint;
+#[repr(C)]
+#[derive(Debug)]
+pub struct CUpti_Profiler_Host_Object {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_Profiler_Host_Initialize_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub profilerType: CUpti_ProfilerType,
+    pub pChipName: *const ::core::ffi::c_char,
+    pub pCounterAvailabilityImage: *const u8,
+    pub pHostObject: *mut CUpti_Profiler_Host_Object,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_Profiler_Host_Initialize_Params"]
+        [::core::mem::size_of::<CUpti_Profiler_Host_Initialize_Params>() - 48usize];
+    ["Alignment of CUpti_Profiler_Host_Initialize_Params"]
+        [::core::mem::align_of::<CUpti_Profiler_Host_Initialize_Params>() - 8usize];
+    ["Offset of field: CUpti_Profiler_Host_Initialize_Params::structSize"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_Initialize_Params, structSize) - 0usize];
+    ["Offset of field: CUpti_Profiler_Host_Initialize_Params::pPriv"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_Initialize_Params, pPriv) - 8usize];
+    ["Offset of field: CUpti_Profiler_Host_Initialize_Params::profilerType"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_Initialize_Params, profilerType) - 16usize];
+    ["Offset of field: CUpti_Profiler_Host_Initialize_Params::pChipName"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_Initialize_Params, pChipName) - 24usize];
+    ["Offset of field: CUpti_Profiler_Host_Initialize_Params::pCounterAvailabilityImage"][::core::mem::offset_of!(
+        CUpti_Profiler_Host_Initialize_Params,
+        pCounterAvailabilityImage
+    )
+        - 32usize];
+    ["Offset of field: CUpti_Profiler_Host_Initialize_Params::pHostObject"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_Initialize_Params, pHostObject) - 40usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_Profiler_Host_Deinitialize_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub pHostObject: *mut CUpti_Profiler_Host_Object,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_Profiler_Host_Deinitialize_Params"]
+        [::core::mem::size_of::<CUpti_Profiler_Host_Deinitialize_Params>() - 24usize];
+    ["Alignment of CUpti_Profiler_Host_Deinitialize_Params"]
+        [::core::mem::align_of::<CUpti_Profiler_Host_Deinitialize_Params>() - 8usize];
+    ["Offset of field: CUpti_Profiler_Host_Deinitialize_Params::structSize"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_Deinitialize_Params, structSize) - 0usize];
+    ["Offset of field: CUpti_Profiler_Host_Deinitialize_Params::pPriv"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_Deinitialize_Params, pPriv) - 8usize];
+    ["Offset of field: CUpti_Profiler_Host_Deinitialize_Params::pHostObject"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_Deinitialize_Params, pHostObject) - 16usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_Profiler_Host_GetSupportedChips_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub numChips: usize,
+    pub ppChipNames: *const *const ::core::ffi::c_char,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_Profiler_Host_GetSupportedChips_Params"]
+        [::core::mem::size_of::<CUpti_Profiler_Host_GetSupportedChips_Params>() - 32usize];
+    ["Alignment of CUpti_Profiler_Host_GetSupportedChips_Params"]
+        [::core::mem::align_of::<CUpti_Profiler_Host_GetSupportedChips_Params>() - 8usize];
+    ["Offset of field: CUpti_Profiler_Host_GetSupportedChips_Params::structSize"][::core::mem::offset_of!(
+        CUpti_Profiler_Host_GetSupportedChips_Params,
+        structSize
+    ) - 0usize];
+    ["Offset of field: CUpti_Profiler_Host_GetSupportedChips_Params::pPriv"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_GetSupportedChips_Params, pPriv) - 8usize];
+    ["Offset of field: CUpti_Profiler_Host_GetSupportedChips_Params::numChips"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_GetSupportedChips_Params, numChips) - 16usize];
+    ["Offset of field: CUpti_Profiler_Host_GetSupportedChips_Params::ppChipNames"][::core::mem::offset_of!(
+        CUpti_Profiler_Host_GetSupportedChips_Params,
+        ppChipNames
+    ) - 24usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_Profiler_Host_GetBaseMetrics_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub pHostObject: *mut CUpti_Profiler_Host_Object,
+    pub metricType: CUpti_MetricType,
+    pub ppMetricNames: *mut *const ::core::ffi::c_char,
+    pub numMetrics: usize,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_Profiler_Host_GetBaseMetrics_Params"]
+        [::core::mem::size_of::<CUpti_Profiler_Host_GetBaseMetrics_Params>() - 48usize];
+    ["Alignment of CUpti_Profiler_Host_GetBaseMetrics_Params"]
+        [::core::mem::align_of::<CUpti_Profiler_Host_GetBaseMetrics_Params>() - 8usize];
+    ["Offset of field: CUpti_Profiler_Host_GetBaseMetrics_Params::structSize"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_GetBaseMetrics_Params, structSize) - 0usize];
+    ["Offset of field: CUpti_Profiler_Host_GetBaseMetrics_Params::pPriv"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_GetBaseMetrics_Params, pPriv) - 8usize];
+    ["Offset of field: CUpti_Profiler_Host_GetBaseMetrics_Params::pHostObject"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_GetBaseMetrics_Params, pHostObject) - 16usize];
+    ["Offset of field: CUpti_Profiler_Host_GetBaseMetrics_Params::metricType"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_GetBaseMetrics_Params, metricType) - 24usize];
+    ["Offset of field: CUpti_Profiler_Host_GetBaseMetrics_Params::ppMetricNames"][::core::mem::offset_of!(
+        CUpti_Profiler_Host_GetBaseMetrics_Params,
+        ppMetricNames
+    ) - 32usize];
+    ["Offset of field: CUpti_Profiler_Host_GetBaseMetrics_Params::numMetrics"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_GetBaseMetrics_Params, numMetrics) - 40usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_Profiler_Host_GetSubMetrics_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub pHostObject: *mut CUpti_Profiler_Host_Object,
+    pub metricType: CUpti_MetricType,
+    pub pMetricName: *const ::core::ffi::c_char,
+    pub numOfSubmetrics: usize,
+    pub ppSubMetrics: *mut *const ::core::ffi::c_char,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_Profiler_Host_GetSubMetrics_Params"]
+        [::core::mem::size_of::<CUpti_Profiler_Host_GetSubMetrics_Params>() - 56usize];
+    ["Alignment of CUpti_Profiler_Host_GetSubMetrics_Params"]
+        [::core::mem::align_of::<CUpti_Profiler_Host_GetSubMetrics_Params>() - 8usize];
+    ["Offset of field: CUpti_Profiler_Host_GetSubMetrics_Params::structSize"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_GetSubMetrics_Params, structSize) - 0usize];
+    ["Offset of field: CUpti_Profiler_Host_GetSubMetrics_Params::pPriv"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_GetSubMetrics_Params, pPriv) - 8usize];
+    ["Offset of field: CUpti_Profiler_Host_GetSubMetrics_Params::pHostObject"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_GetSubMetrics_Params, pHostObject) - 16usize];
+    ["Offset of field: CUpti_Profiler_Host_GetSubMetrics_Params::metricType"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_GetSubMetrics_Params, metricType) - 24usize];
+    ["Offset of field: CUpti_Profiler_Host_GetSubMetrics_Params::pMetricName"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_GetSubMetrics_Params, pMetricName) - 32usize];
+    ["Offset of field: CUpti_Profiler_Host_GetSubMetrics_Params::numOfSubmetrics"][::core::mem::offset_of!(
+        CUpti_Profiler_Host_GetSubMetrics_Params,
+        numOfSubmetrics
+    ) - 40usize];
+    ["Offset of field: CUpti_Profiler_Host_GetSubMetrics_Params::ppSubMetrics"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_GetSubMetrics_Params, ppSubMetrics) - 48usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_Profiler_Host_GetMetricProperties_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub pHostObject: *mut CUpti_Profiler_Host_Object,
+    pub pMetricName: *const ::core::ffi::c_char,
+    pub pDescription: *const ::core::ffi::c_char,
+    pub pHwUnit: *const ::core::ffi::c_char,
+    pub pDimUnit: *const ::core::ffi::c_char,
+    pub metricType: CUpti_MetricType,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_Profiler_Host_GetMetricProperties_Params"]
+        [::core::mem::size_of::<CUpti_Profiler_Host_GetMetricProperties_Params>() - 64usize];
+    ["Alignment of CUpti_Profiler_Host_GetMetricProperties_Params"]
+        [::core::mem::align_of::<CUpti_Profiler_Host_GetMetricProperties_Params>() - 8usize];
+    ["Offset of field: CUpti_Profiler_Host_GetMetricProperties_Params::structSize"][::core::mem::offset_of!(
+        CUpti_Profiler_Host_GetMetricProperties_Params,
+        structSize
+    ) - 0usize];
+    ["Offset of field: CUpti_Profiler_Host_GetMetricProperties_Params::pPriv"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_GetMetricProperties_Params, pPriv) - 8usize];
+    ["Offset of field: CUpti_Profiler_Host_GetMetricProperties_Params::pHostObject"][::core::mem::offset_of!(
+        CUpti_Profiler_Host_GetMetricProperties_Params,
+        pHostObject
+    ) - 16usize];
+    ["Offset of field: CUpti_Profiler_Host_GetMetricProperties_Params::pMetricName"][::core::mem::offset_of!(
+        CUpti_Profiler_Host_GetMetricProperties_Params,
+        pMetricName
+    ) - 24usize];
+    ["Offset of field: CUpti_Profiler_Host_GetMetricProperties_Params::pDescription"][::core::mem::offset_of!(
+        CUpti_Profiler_Host_GetMetricProperties_Params,
+        pDescription
+    ) - 32usize];
+    ["Offset of field: CUpti_Profiler_Host_GetMetricProperties_Params::pHwUnit"][::core::mem::offset_of!(
+        CUpti_Profiler_Host_GetMetricProperties_Params,
+        pHwUnit
+    ) - 40usize];
+    ["Offset of field: CUpti_Profiler_Host_GetMetricProperties_Params::pDimUnit"][::core::mem::offset_of!(
+        CUpti_Profiler_Host_GetMetricProperties_Params,
+        pDimUnit
+    ) - 48usize];
+    ["Offset of field: CUpti_Profiler_Host_GetMetricProperties_Params::metricType"][::core::mem::offset_of!(
+        CUpti_Profiler_Host_GetMetricProperties_Params,
+        metricType
+    ) - 56usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_Profiler_Host_EvaluateToGpuValues_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub pHostObject: *mut CUpti_Profiler_Host_Object,
+    pub pCounterDataImage: *const u8,
+    pub counterDataImageSize: usize,
+    pub rangeIndex: usize,
+    pub ppMetricNames: *mut *const ::core::ffi::c_char,
+    pub numMetrics: usize,
+    pub pMetricValues: *mut f64,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_Profiler_Host_EvaluateToGpuValues_Params"]
+        [::core::mem::size_of::<CUpti_Profiler_Host_EvaluateToGpuValues_Params>() - 72usize];
+    ["Alignment of CUpti_Profiler_Host_EvaluateToGpuValues_Params"]
+        [::core::mem::align_of::<CUpti_Profiler_Host_EvaluateToGpuValues_Params>() - 8usize];
+    ["Offset of field: CUpti_Profiler_Host_EvaluateToGpuValues_Params::structSize"][::core::mem::offset_of!(
+        CUpti_Profiler_Host_EvaluateToGpuValues_Params,
+        structSize
+    ) - 0usize];
+    ["Offset of field: CUpti_Profiler_Host_EvaluateToGpuValues_Params::pPriv"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_EvaluateToGpuValues_Params, pPriv) - 8usize];
+    ["Offset of field: CUpti_Profiler_Host_EvaluateToGpuValues_Params::pHostObject"][::core::mem::offset_of!(
+        CUpti_Profiler_Host_EvaluateToGpuValues_Params,
+        pHostObject
+    ) - 16usize];
+    ["Offset of field: CUpti_Profiler_Host_EvaluateToGpuValues_Params::pCounterDataImage"][::core::mem::offset_of!(
+        CUpti_Profiler_Host_EvaluateToGpuValues_Params,
+        pCounterDataImage
+    )
+        - 24usize];
+    ["Offset of field: CUpti_Profiler_Host_EvaluateToGpuValues_Params::counterDataImageSize"][::core::mem::offset_of!(
+        CUpti_Profiler_Host_EvaluateToGpuValues_Params,
+        counterDataImageSize
+    )
+        - 32usize];
+    ["Offset of field: CUpti_Profiler_Host_EvaluateToGpuValues_Params::rangeIndex"][::core::mem::offset_of!(
+        CUpti_Profiler_Host_EvaluateToGpuValues_Params,
+        rangeIndex
+    ) - 40usize];
+    ["Offset of field: CUpti_Profiler_Host_EvaluateToGpuValues_Params::ppMetricNames"][::core::mem::offset_of!(
+        CUpti_Profiler_Host_EvaluateToGpuValues_Params,
+        ppMetricNames
+    ) - 48usize];
+    ["Offset of field: CUpti_Profiler_Host_EvaluateToGpuValues_Params::numMetrics"][::core::mem::offset_of!(
+        CUpti_Profiler_Host_EvaluateToGpuValues_Params,
+        numMetrics
+    ) - 56usize];
+    ["Offset of field: CUpti_Profiler_Host_EvaluateToGpuValues_Params::pMetricValues"][::core::mem::offset_of!(
+        CUpti_Profiler_Host_EvaluateToGpuValues_Params,
+        pMetricValues
+    ) - 64usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_Profiler_Host_ConfigAddMetrics_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub pHostObject: *mut CUpti_Profiler_Host_Object,
+    pub ppMetricNames: *mut *const ::core::ffi::c_char,
+    pub numMetrics: usize,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_Profiler_Host_ConfigAddMetrics_Params"]
+        [::core::mem::size_of::<CUpti_Profiler_Host_ConfigAddMetrics_Params>() - 40usize];
+    ["Alignment of CUpti_Profiler_Host_ConfigAddMetrics_Params"]
+        [::core::mem::align_of::<CUpti_Profiler_Host_ConfigAddMetrics_Params>() - 8usize];
+    ["Offset of field: CUpti_Profiler_Host_ConfigAddMetrics_Params::structSize"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_ConfigAddMetrics_Params, structSize) - 0usize];
+    ["Offset of field: CUpti_Profiler_Host_ConfigAddMetrics_Params::pPriv"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_ConfigAddMetrics_Params, pPriv) - 8usize];
+    ["Offset of field: CUpti_Profiler_Host_ConfigAddMetrics_Params::pHostObject"][::core::mem::offset_of!(
+        CUpti_Profiler_Host_ConfigAddMetrics_Params,
+        pHostObject
+    ) - 16usize];
+    ["Offset of field: CUpti_Profiler_Host_ConfigAddMetrics_Params::ppMetricNames"][::core::mem::offset_of!(
+        CUpti_Profiler_Host_ConfigAddMetrics_Params,
+        ppMetricNames
+    ) - 24usize];
+    ["Offset of field: CUpti_Profiler_Host_ConfigAddMetrics_Params::numMetrics"][::core::mem::offset_of!(
+        CUpti_Profiler_Host_ConfigAddMetrics_Params,
+        numMetrics
+    ) - 32usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_Profiler_Host_GetConfigImageSize_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub pHostObject: *mut CUpti_Profiler_Host_Object,
+    pub configImageSize: usize,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_Profiler_Host_GetConfigImageSize_Params"]
+        [::core::mem::size_of::<CUpti_Profiler_Host_GetConfigImageSize_Params>() - 32usize];
+    ["Alignment of CUpti_Profiler_Host_GetConfigImageSize_Params"]
+        [::core::mem::align_of::<CUpti_Profiler_Host_GetConfigImageSize_Params>() - 8usize];
+    ["Offset of field: CUpti_Profiler_Host_GetConfigImageSize_Params::structSize"][::core::mem::offset_of!(
+        CUpti_Profiler_Host_GetConfigImageSize_Params,
+        structSize
+    ) - 0usize];
+    ["Offset of field: CUpti_Profiler_Host_GetConfigImageSize_Params::pPriv"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_GetConfigImageSize_Params, pPriv) - 8usize];
+    ["Offset of field: CUpti_Profiler_Host_GetConfigImageSize_Params::pHostObject"][::core::mem::offset_of!(
+        CUpti_Profiler_Host_GetConfigImageSize_Params,
+        pHostObject
+    ) - 16usize];
+    ["Offset of field: CUpti_Profiler_Host_GetConfigImageSize_Params::configImageSize"][::core::mem::offset_of!(
+        CUpti_Profiler_Host_GetConfigImageSize_Params,
+        configImageSize
+    )
+        - 24usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_Profiler_Host_GetConfigImage_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub pHostObject: *mut CUpti_Profiler_Host_Object,
+    pub configImageSize: usize,
+    pub pConfigImage: *mut u8,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_Profiler_Host_GetConfigImage_Params"]
+        [::core::mem::size_of::<CUpti_Profiler_Host_GetConfigImage_Params>() - 40usize];
+    ["Alignment of CUpti_Profiler_Host_GetConfigImage_Params"]
+        [::core::mem::align_of::<CUpti_Profiler_Host_GetConfigImage_Params>() - 8usize];
+    ["Offset of field: CUpti_Profiler_Host_GetConfigImage_Params::structSize"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_GetConfigImage_Params, structSize) - 0usize];
+    ["Offset of field: CUpti_Profiler_Host_GetConfigImage_Params::pPriv"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_GetConfigImage_Params, pPriv) - 8usize];
+    ["Offset of field: CUpti_Profiler_Host_GetConfigImage_Params::pHostObject"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_GetConfigImage_Params, pHostObject) - 16usize];
+    ["Offset of field: CUpti_Profiler_Host_GetConfigImage_Params::configImageSize"][::core::mem::offset_of!(
+        CUpti_Profiler_Host_GetConfigImage_Params,
+        configImageSize
+    ) - 24usize];
+    ["Offset of field: CUpti_Profiler_Host_GetConfigImage_Params::pConfigImage"][::core::mem::offset_of!(
+        CUpti_Profiler_Host_GetConfigImage_Params,
+        pConfigImage
+    ) - 32usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_Profiler_Host_GetNumOfPasses_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub configImageSize: usize,
+    pub pConfigImage: *mut u8,
+    pub numOfPasses: usize,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_Profiler_Host_GetNumOfPasses_Params"]
+        [::core::mem::size_of::<CUpti_Profiler_Host_GetNumOfPasses_Params>() - 40usize];
+    ["Alignment of CUpti_Profiler_Host_GetNumOfPasses_Params"]
+        [::core::mem::align_of::<CUpti_Profiler_Host_GetNumOfPasses_Params>() - 8usize];
+    ["Offset of field: CUpti_Profiler_Host_GetNumOfPasses_Params::structSize"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_GetNumOfPasses_Params, structSize) - 0usize];
+    ["Offset of field: CUpti_Profiler_Host_GetNumOfPasses_Params::pPriv"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_GetNumOfPasses_Params, pPriv) - 8usize];
+    ["Offset of field: CUpti_Profiler_Host_GetNumOfPasses_Params::configImageSize"][::core::mem::offset_of!(
+        CUpti_Profiler_Host_GetNumOfPasses_Params,
+        configImageSize
+    ) - 16usize];
+    ["Offset of field: CUpti_Profiler_Host_GetNumOfPasses_Params::pConfigImage"][::core::mem::offset_of!(
+        CUpti_Profiler_Host_GetNumOfPasses_Params,
+        pConfigImage
+    ) - 24usize];
+    ["Offset of field: CUpti_Profiler_Host_GetNumOfPasses_Params::numOfPasses"]
+        [::core::mem::offset_of!(CUpti_Profiler_Host_GetNumOfPasses_Params, numOfPasses) - 32usize];
+};
+pub const CUPTI_Range_INVALID: CUpti_ProfilerRange = 0;
+pub const CUPTI_AutoRange: CUpti_ProfilerRange = 1;
+pub const CUPTI_UserRange: CUpti_ProfilerRange = 2;
+pub const CUPTI_Range_COUNT: CUpti_ProfilerRange = 3;
+pub type CUpti_ProfilerRange = ::core::ffi::c_uint;
+pub const CUPTI_Replay_INVALID: CUpti_ProfilerReplayMode = 0;
+pub const CUPTI_ApplicationReplay: CUpti_ProfilerReplayMode = 1;
+pub const CUPTI_KernelReplay: CUpti_ProfilerReplayMode = 2;
+pub const CUPTI_UserReplay: CUpti_ProfilerReplayMode = 3;
+pub const CUPTI_Replay_COUNT: CUpti_ProfilerReplayMode = 4;
+pub type CUpti_ProfilerReplayMode = ::core::ffi::c_uint;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_Profiler_Initialize_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_Profiler_Initialize_Params"]
+        [::core::mem::size_of::<CUpti_Profiler_Initialize_Params>() - 16usize];
+    ["Alignment of CUpti_Profiler_Initialize_Params"]
+        [::core::mem::align_of::<CUpti_Profiler_Initialize_Params>() - 8usize];
+    ["Offset of field: CUpti_Profiler_Initialize_Params::structSize"]
+        [::core::mem::offset_of!(CUpti_Profiler_Initialize_Params, structSize) - 0usize];
+    ["Offset of field: CUpti_Profiler_Initialize_Params::pPriv"]
+        [::core::mem::offset_of!(CUpti_Profiler_Initialize_Params, pPriv) - 8usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_Profiler_GetCounterAvailability_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub ctx: CUcontext,
+    pub counterAvailabilityImageSize: usize,
+    pub pCounterAvailabilityImage: *mut u8,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_Profiler_GetCounterAvailability_Params"]
+        [::core::mem::size_of::<CUpti_Profiler_GetCounterAvailability_Params>() - 40usize];
+    ["Alignment of CUpti_Profiler_GetCounterAvailability_Params"]
+        [::core::mem::align_of::<CUpti_Profiler_GetCounterAvailability_Params>() - 8usize];
+    ["Offset of field: CUpti_Profiler_GetCounterAvailability_Params::structSize"][::core::mem::offset_of!(
+        CUpti_Profiler_GetCounterAvailability_Params,
+        structSize
+    ) - 0usize];
+    ["Offset of field: CUpti_Profiler_GetCounterAvailability_Params::pPriv"]
+        [::core::mem::offset_of!(CUpti_Profiler_GetCounterAvailability_Params, pPriv) - 8usize];
+    ["Offset of field: CUpti_Profiler_GetCounterAvailability_Params::ctx"]
+        [::core::mem::offset_of!(CUpti_Profiler_GetCounterAvailability_Params, ctx) - 16usize];
+    ["Offset of field: CUpti_Profiler_GetCounterAvailability_Params::counterAvailabilityImageSize"]
+        [::core::mem::offset_of!(
+            CUpti_Profiler_GetCounterAvailability_Params,
+            counterAvailabilityImageSize
+        ) - 24usize];
+    ["Offset of field: CUpti_Profiler_GetCounterAvailability_Params::pCounterAvailabilityImage"][::core::mem::offset_of!(
+        CUpti_Profiler_GetCounterAvailability_Params,
+        pCounterAvailabilityImage
+    )
+        - 32usize];
+};
+#[repr(C)]
+#[derive(Debug)]
+pub struct CUpti_RangeProfiler_Object {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_RangeProfiler_SetConfig_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub pRangeProfilerObject: *mut CUpti_RangeProfiler_Object,
+    pub configSize: usize,
+    pub pConfig: *const u8,
+    pub counterDataImageSize: usize,
+    pub pCounterDataImage: *mut u8,
+    pub range: CUpti_ProfilerRange,
+    pub replayMode: CUpti_ProfilerReplayMode,
+    pub maxRangesPerPass: usize,
+    pub numNestingLevels: u16,
+    pub minNestingLevel: u16,
+    pub passIndex: usize,
+    pub targetNestingLevel: u16,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_RangeProfiler_SetConfig_Params"]
+        [::core::mem::size_of::<CUpti_RangeProfiler_SetConfig_Params>() - 96usize];
+    ["Alignment of CUpti_RangeProfiler_SetConfig_Params"]
+        [::core::mem::align_of::<CUpti_RangeProfiler_SetConfig_Params>() - 8usize];
+    ["Offset of field: CUpti_RangeProfiler_SetConfig_Params::structSize"]
+        [::core::mem::offset_of!(CUpti_RangeProfiler_SetConfig_Params, structSize) - 0usize];
+    ["Offset of field: CUpti_RangeProfiler_SetConfig_Params::pPriv"]
+        [::core::mem::offset_of!(CUpti_RangeProfiler_SetConfig_Params, pPriv) - 8usize];
+    ["Offset of field: CUpti_RangeProfiler_SetConfig_Params::pRangeProfilerObject"][::core::mem::offset_of!(
+        CUpti_RangeProfiler_SetConfig_Params,
+        pRangeProfilerObject
+    ) - 16usize];
+    ["Offset of field: CUpti_RangeProfiler_SetConfig_Params::configSize"]
+        [::core::mem::offset_of!(CUpti_RangeProfiler_SetConfig_Params, configSize) - 24usize];
+    ["Offset of field: CUpti_RangeProfiler_SetConfig_Params::pConfig"]
+        [::core::mem::offset_of!(CUpti_RangeProfiler_SetConfig_Params, pConfig) - 32usize];
+    ["Offset of field: CUpti_RangeProfiler_SetConfig_Params::counterDataImageSize"][::core::mem::offset_of!(
+        CUpti_RangeProfiler_SetConfig_Params,
+        counterDataImageSize
+    ) - 40usize];
+    ["Offset of field: CUpti_RangeProfiler_SetConfig_Params::pCounterDataImage"][::core::mem::offset_of!(
+        CUpti_RangeProfiler_SetConfig_Params,
+        pCounterDataImage
+    ) - 48usize];
+    ["Offset of field: CUpti_RangeProfiler_SetConfig_Params::range"]
+        [::core::mem::offset_of!(CUpti_RangeProfiler_SetConfig_Params, range) - 56usize];
+    ["Offset of field: CUpti_RangeProfiler_SetConfig_Params::replayMode"]
+        [::core::mem::offset_of!(CUpti_RangeProfiler_SetConfig_Params, replayMode) - 60usize];
+    ["Offset of field: CUpti_RangeProfiler_SetConfig_Params::maxRangesPerPass"]
+        [::core::mem::offset_of!(CUpti_RangeProfiler_SetConfig_Params, maxRangesPerPass) - 64usize];
+    ["Offset of field: CUpti_RangeProfiler_SetConfig_Params::numNestingLevels"]
+        [::core::mem::offset_of!(CUpti_RangeProfiler_SetConfig_Params, numNestingLevels) - 72usize];
+    ["Offset of field: CUpti_RangeProfiler_SetConfig_Params::minNestingLevel"]
+        [::core::mem::offset_of!(CUpti_RangeProfiler_SetConfig_Params, minNestingLevel) - 74usize];
+    ["Offset of field: CUpti_RangeProfiler_SetConfig_Params::passIndex"]
+        [::core::mem::offset_of!(CUpti_RangeProfiler_SetConfig_Params, passIndex) - 80usize];
+    ["Offset of field: CUpti_RangeProfiler_SetConfig_Params::targetNestingLevel"][::core::mem::offset_of!(
+        CUpti_RangeProfiler_SetConfig_Params,
+        targetNestingLevel
+    ) - 88usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_RangeProfiler_Enable_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub ctx: CUcontext,
+    pub pRangeProfilerObject: *mut CUpti_RangeProfiler_Object,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_RangeProfiler_Enable_Params"]
+        [::core::mem::size_of::<CUpti_RangeProfiler_Enable_Params>() - 32usize];
+    ["Alignment of CUpti_RangeProfiler_Enable_Params"]
+        [::core::mem::align_of::<CUpti_RangeProfiler_Enable_Params>() - 8usize];
+    ["Offset of field: CUpti_RangeProfiler_Enable_Params::structSize"]
+        [::core::mem::offset_of!(CUpti_RangeProfiler_Enable_Params, structSize) - 0usize];
+    ["Offset of field: CUpti_RangeProfiler_Enable_Params::pPriv"]
+        [::core::mem::offset_of!(CUpti_RangeProfiler_Enable_Params, pPriv) - 8usize];
+    ["Offset of field: CUpti_RangeProfiler_Enable_Params::ctx"]
+        [::core::mem::offset_of!(CUpti_RangeProfiler_Enable_Params, ctx) - 16usize];
+    ["Offset of field: CUpti_RangeProfiler_Enable_Params::pRangeProfilerObject"][::core::mem::offset_of!(
+        CUpti_RangeProfiler_Enable_Params,
+        pRangeProfilerObject
+    ) - 24usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_RangeProfiler_Disable_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub pRangeProfilerObject: *mut CUpti_RangeProfiler_Object,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_RangeProfiler_Disable_Params"]
+        [::core::mem::size_of::<CUpti_RangeProfiler_Disable_Params>() - 24usize];
+    ["Alignment of CUpti_RangeProfiler_Disable_Params"]
+        [::core::mem::align_of::<CUpti_RangeProfiler_Disable_Params>() - 8usize];
+    ["Offset of field: CUpti_RangeProfiler_Disable_Params::structSize"]
+        [::core::mem::offset_of!(CUpti_RangeProfiler_Disable_Params, structSize) - 0usize];
+    ["Offset of field: CUpti_RangeProfiler_Disable_Params::pPriv"]
+        [::core::mem::offset_of!(CUpti_RangeProfiler_Disable_Params, pPriv) - 8usize];
+    ["Offset of field: CUpti_RangeProfiler_Disable_Params::pRangeProfilerObject"][::core::mem::offset_of!(
+        CUpti_RangeProfiler_Disable_Params,
+        pRangeProfilerObject
+    ) - 16usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_RangeProfiler_Start_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub pRangeProfilerObject: *mut CUpti_RangeProfiler_Object,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_RangeProfiler_Start_Params"]
+        [::core::mem::size_of::<CUpti_RangeProfiler_Start_Params>() - 24usize];
+    ["Alignment of CUpti_RangeProfiler_Start_Params"]
+        [::core::mem::align_of::<CUpti_RangeProfiler_Start_Params>() - 8usize];
+    ["Offset of field: CUpti_RangeProfiler_Start_Params::structSize"]
+        [::core::mem::offset_of!(CUpti_RangeProfiler_Start_Params, structSize) - 0usize];
+    ["Offset of field: CUpti_RangeProfiler_Start_Params::pPriv"]
+        [::core::mem::offset_of!(CUpti_RangeProfiler_Start_Params, pPriv) - 8usize];
+    ["Offset of field: CUpti_RangeProfiler_Start_Params::pRangeProfilerObject"]
+        [::core::mem::offset_of!(CUpti_RangeProfiler_Start_Params, pRangeProfilerObject) - 16usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_RangeProfiler_Stop_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub pRangeProfilerObject: *mut CUpti_RangeProfiler_Object,
+    pub passIndex: usize,
+    pub targetNestingLevel: usize,
+    pub isAllPassSubmitted: u8,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_RangeProfiler_Stop_Params"]
+        [::core::mem::size_of::<CUpti_RangeProfiler_Stop_Params>() - 48usize];
+    ["Alignment of CUpti_RangeProfiler_Stop_Params"]
+        [::core::mem::align_of::<CUpti_RangeProfiler_Stop_Params>() - 8usize];
+    ["Offset of field: CUpti_RangeProfiler_Stop_Params::structSize"]
+        [::core::mem::offset_of!(CUpti_RangeProfiler_Stop_Params, structSize) - 0usize];
+    ["Offset of field: CUpti_RangeProfiler_Stop_Params::pPriv"]
+        [::core::mem::offset_of!(CUpti_RangeProfiler_Stop_Params, pPriv) - 8usize];
+    ["Offset of field: CUpti_RangeProfiler_Stop_Params::pRangeProfilerObject"]
+        [::core::mem::offset_of!(CUpti_RangeProfiler_Stop_Params, pRangeProfilerObject) - 16usize];
+    ["Offset of field: CUpti_RangeProfiler_Stop_Params::passIndex"]
+        [::core::mem::offset_of!(CUpti_RangeProfiler_Stop_Params, passIndex) - 24usize];
+    ["Offset of field: CUpti_RangeProfiler_Stop_Params::targetNestingLevel"]
+        [::core::mem::offset_of!(CUpti_RangeProfiler_Stop_Params, targetNestingLevel) - 32usize];
+    ["Offset of field: CUpti_RangeProfiler_Stop_Params::isAllPassSubmitted"]
+        [::core::mem::offset_of!(CUpti_RangeProfiler_Stop_Params, isAllPassSubmitted) - 40usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_RangeProfiler_DecodeData_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub pRangeProfilerObject: *mut CUpti_RangeProfiler_Object,
+    pub numOfRangeDropped: usize,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_RangeProfiler_DecodeData_Params"]
+        [::core::mem::size_of::<CUpti_RangeProfiler_DecodeData_Params>() - 32usize];
+    ["Alignment of CUpti_RangeProfiler_DecodeData_Params"]
+        [::core::mem::align_of::<CUpti_RangeProfiler_DecodeData_Params>() - 8usize];
+    ["Offset of field: CUpti_RangeProfiler_DecodeData_Params::structSize"]
+        [::core::mem::offset_of!(CUpti_RangeProfiler_DecodeData_Params, structSize) - 0usize];
+    ["Offset of field: CUpti_RangeProfiler_DecodeData_Params::pPriv"]
+        [::core::mem::offset_of!(CUpti_RangeProfiler_DecodeData_Params, pPriv) - 8usize];
+    ["Offset of field: CUpti_RangeProfiler_DecodeData_Params::pRangeProfilerObject"][::core::mem::offset_of!(
+        CUpti_RangeProfiler_DecodeData_Params,
+        pRangeProfilerObject
+    ) - 16usize];
+    ["Offset of field: CUpti_RangeProfiler_DecodeData_Params::numOfRangeDropped"][::core::mem::offset_of!(
+        CUpti_RangeProfiler_DecodeData_Params,
+        numOfRangeDropped
+    ) - 24usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_RangeProfiler_GetCounterDataSize_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub pRangeProfilerObject: *mut CUpti_RangeProfiler_Object,
+    pub pMetricNames: *mut *const ::core::ffi::c_char,
+    pub numMetrics: usize,
+    pub maxNumOfRanges: usize,
+    pub maxNumRangeTreeNodes: u32,
+    pub counterDataSize: usize,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_RangeProfiler_GetCounterDataSize_Params"]
+        [::core::mem::size_of::<CUpti_RangeProfiler_GetCounterDataSize_Params>() - 64usize];
+    ["Alignment of CUpti_RangeProfiler_GetCounterDataSize_Params"]
+        [::core::mem::align_of::<CUpti_RangeProfiler_GetCounterDataSize_Params>() - 8usize];
+    ["Offset of field: CUpti_RangeProfiler_GetCounterDataSize_Params::structSize"][::core::mem::offset_of!(
+        CUpti_RangeProfiler_GetCounterDataSize_Params,
+        structSize
+    ) - 0usize];
+    ["Offset of field: CUpti_RangeProfiler_GetCounterDataSize_Params::pPriv"]
+        [::core::mem::offset_of!(CUpti_RangeProfiler_GetCounterDataSize_Params, pPriv) - 8usize];
+    ["Offset of field: CUpti_RangeProfiler_GetCounterDataSize_Params::pRangeProfilerObject"][::core::mem::offset_of!(
+        CUpti_RangeProfiler_GetCounterDataSize_Params,
+        pRangeProfilerObject
+    )
+        - 16usize];
+    ["Offset of field: CUpti_RangeProfiler_GetCounterDataSize_Params::pMetricNames"][::core::mem::offset_of!(
+        CUpti_RangeProfiler_GetCounterDataSize_Params,
+        pMetricNames
+    ) - 24usize];
+    ["Offset of field: CUpti_RangeProfiler_GetCounterDataSize_Params::numMetrics"][::core::mem::offset_of!(
+        CUpti_RangeProfiler_GetCounterDataSize_Params,
+        numMetrics
+    ) - 32usize];
+    ["Offset of field: CUpti_RangeProfiler_GetCounterDataSize_Params::maxNumOfRanges"][::core::mem::offset_of!(
+        CUpti_RangeProfiler_GetCounterDataSize_Params,
+        maxNumOfRanges
+    ) - 40usize];
+    ["Offset of field: CUpti_RangeProfiler_GetCounterDataSize_Params::maxNumRangeTreeNodes"][::core::mem::offset_of!(
+        CUpti_RangeProfiler_GetCounterDataSize_Params,
+        maxNumRangeTreeNodes
+    )
+        - 48usize];
+    ["Offset of field: CUpti_RangeProfiler_GetCounterDataSize_Params::counterDataSize"][::core::mem::offset_of!(
+        CUpti_RangeProfiler_GetCounterDataSize_Params,
+        counterDataSize
+    )
+        - 56usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_RangeProfiler_CounterDataImage_Initialize_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub pRangeProfilerObject: *mut CUpti_RangeProfiler_Object,
+    pub counterDataSize: usize,
+    pub pCounterData: *mut u8,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_RangeProfiler_CounterDataImage_Initialize_Params"][::core::mem::size_of::<
+        CUpti_RangeProfiler_CounterDataImage_Initialize_Params,
+    >() - 40usize];
+    ["Alignment of CUpti_RangeProfiler_CounterDataImage_Initialize_Params"][::core::mem::align_of::<
+        CUpti_RangeProfiler_CounterDataImage_Initialize_Params,
+    >() - 8usize];
+    ["Offset of field: CUpti_RangeProfiler_CounterDataImage_Initialize_Params::structSize"][::core::mem::offset_of!(
+        CUpti_RangeProfiler_CounterDataImage_Initialize_Params,
+        structSize
+    )
+        - 0usize];
+    ["Offset of field: CUpti_RangeProfiler_CounterDataImage_Initialize_Params::pPriv"][::core::mem::offset_of!(
+        CUpti_RangeProfiler_CounterDataImage_Initialize_Params,
+        pPriv
+    ) - 8usize];
+    [
+        "Offset of field: CUpti_RangeProfiler_CounterDataImage_Initialize_Params::pRangeProfilerObject",
+    ][::core::mem::offset_of!(
+        CUpti_RangeProfiler_CounterDataImage_Initialize_Params,
+        pRangeProfilerObject
+    ) - 16usize];
+    ["Offset of field: CUpti_RangeProfiler_CounterDataImage_Initialize_Params::counterDataSize"][::core::mem::offset_of!(
+        CUpti_RangeProfiler_CounterDataImage_Initialize_Params,
+        counterDataSize
+    )
+        - 24usize];
+    ["Offset of field: CUpti_RangeProfiler_CounterDataImage_Initialize_Params::pCounterData"][::core::mem::offset_of!(
+        CUpti_RangeProfiler_CounterDataImage_Initialize_Params,
+        pCounterData
+    )
+        - 32usize];
+};
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUpti_RangeProfiler_GetCounterDataInfo_Params {
+    pub structSize: usize,
+    pub pPriv: *mut ::core::ffi::c_void,
+    pub pCounterDataImage: *const u8,
+    pub counterDataImageSize: usize,
+    pub numTotalRanges: usize,
+}
+#[allow(clippy::unnecessary_operation, clippy::identity_op)]
+const _: () = {
+    ["Size of CUpti_RangeProfiler_GetCounterDataInfo_Params"]
+        [::core::mem::size_of::<CUpti_RangeProfiler_GetCounterDataInfo_Params>() - 40usize];
+    ["Alignment of CUpti_RangeProfiler_GetCounterDataInfo_Params"]
+        [::core::mem::align_of::<CUpti_RangeProfiler_GetCounterDataInfo_Params>() - 8usize];
+    ["Offset of field: CUpti_RangeProfiler_GetCounterDataInfo_Params::structSize"][::core::mem::offset_of!(
+        CUpti_RangeProfiler_GetCounterDataInfo_Params,
+        structSize
+    ) - 0usize];
+    ["Offset of field: CUpti_RangeProfiler_GetCounterDataInfo_Params::pPriv"]
+        [::core::mem::offset_of!(CUpti_RangeProfiler_GetCounterDataInfo_Params, pPriv) - 8usize];
+    ["Offset of field: CUpti_RangeProfiler_GetCounterDataInfo_Params::pCounterDataImage"][::core::mem::offset_of!(
+        CUpti_RangeProfiler_GetCounterDataInfo_Params,
+        pCounterDataImage
+    )
+        - 16usize];
+    ["Offset of field: CUpti_RangeProfiler_GetCounterDataInfo_Params::counterDataImageSize"][::core::mem::offset_of!(
+        CUpti_RangeProfiler_GetCounterDataInfo_Params,
+        counterDataImageSize
+    )
+        - 24usize];
+    ["Offset of field: CUpti_RangeProfiler_GetCounterDataInfo_Params::numTotalRanges"][::core::mem::offset_of!(
+        CUpti_RangeProfiler_GetCounterDataInfo_Params,
+        numTotalRanges
+    ) - 32usize];
+};
 #[repr(C)]
 #[derive(Debug)]
 pub struct nvtxStringRegistration_st {

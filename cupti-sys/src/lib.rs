@@ -10,13 +10,18 @@ mod functions;
 mod generated;
 
 pub use error_names::{DRIVER_ERRORS, RUNTIME_ERRORS};
-pub use functions::Functions;
+pub use functions::{CounterFunctions, Functions, PagingFunctions};
 pub use generated::*;
 
 pub const CUPTI_SUCCESS: CUptiResult = 0;
 pub const CUPTI_ERROR_INVALID_PARAMETER: CUptiResult = 1;
+pub const CUPTI_ERROR_OUT_OF_MEMORY: CUptiResult = 8;
 pub const CUPTI_ERROR_MAX_LIMIT_REACHED: CUptiResult = 12;
 pub const CUPTI_ERROR_NOT_INITIALIZED: CUptiResult = 15;
+pub const CUPTI_ERROR_HARDWARE_BUSY: CUptiResult = 26;
+pub const CUPTI_ERROR_UM_PROFILING_NOT_SUPPORTED_WITH_MPS: CUptiResult = 31;
+pub const CUPTI_ERROR_INSUFFICIENT_PRIVILEGES: CUptiResult = 35;
+pub const CUPTI_ERROR_VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES: CUptiResult = 40;
 pub const CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED: CUptiResult = 39;
 
 /// Stream handles that stand for a default stream. They are casts, which bindgen skips.

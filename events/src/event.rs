@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Allocation, Annotation, CallBegin, CallEnd, Context, ContextEnding, ContextId, Counter, Device,
-    End, Finding, GpuOp, Loss, ModuleWork, Name, Overhead, Process, RangeId, Span, StreamId,
-    ThreadId, Timestamp, Unreported, Untimed,
+    Allocation, Annotation, CallBegin, CallEnd, Context, ContextEnding, ContextId, Counted,
+    Counter, Device, End, Finding, GpuOp, Loss, ModuleWork, Name, Overhead, Paging, Process,
+    RangeId, Sample, Span, StreamId, ThreadId, Timestamp, Unreported, Untimed,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -100,6 +100,10 @@ pub enum Event {
         at: Timestamp,
         bytes: u64,
     },
+    Paging(Paging),
+
+    Sample(Sample),
+    Counted(Counted),
 
     /// Only in an annotated export.
     Finding(Box<Finding>),

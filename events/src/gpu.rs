@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ContextId, CorrelationId, DeviceId, GraphId, Name, Span, StreamId, ThreadId, Timestamp,
+    ContextId, CorrelationId, DeviceId, GraphId, Name, Occupancy, Span, StreamId, ThreadId,
+    Timestamp,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -66,6 +67,8 @@ pub struct Kernel {
     /// Demangled.
     pub name: Name,
     pub shape: Shape,
+    #[serde(default)]
+    pub occupancy: Option<Occupancy>,
 }
 
 /// What a kernel was launched with.

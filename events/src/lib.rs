@@ -14,8 +14,11 @@ mod finding;
 mod gpu;
 mod health;
 mod ids;
+mod measure;
 mod memory;
 mod nvtx;
+mod occupancy;
+mod paging;
 mod process;
 mod standing;
 mod time;
@@ -34,8 +37,11 @@ pub use ids::{
     ContextId, CorrelationId, DeviceId, EventId, GraphId, PoolId, ProcessKey, RangeId, StreamId,
     ThreadId,
 };
+pub use measure::{Counted, Measure, Sample, measures};
 pub use memory::{Allocation, Counter, MemoryKind};
 pub use nvtx::{Annotation, Payload};
+pub use occupancy::{Multiprocessor, Occupancy, OccupancyLimit};
+pub use paging::{MigrationCause, Paging, PagingKind};
 pub use process::{Device, Process};
 pub use standing::Standing;
 pub use time::{Span, Timestamp};

@@ -23,6 +23,8 @@ macro_rules! instant {
             | Event::Alloc(Allocation { at: $at, .. })
             | Event::Free(Allocation { at: $at, .. })
             | Event::Counter { at: $at, .. }
+            | Event::Sample(Sample { at: $at, .. })
+            | Event::Counted(Counted { at: $at, .. })
             | Event::Loss(Loss { at: $at, .. })
             | Event::Warning { at: $at, .. }
             | Event::Pause($at)
@@ -45,6 +47,7 @@ impl Event {
             | Self::StreamName { .. } => return None,
             Self::Gpu(GpuOp { span, .. })
             | Self::Idle { span, .. }
+            | Self::Paging(Paging { span, .. })
             | Self::Module(ModuleWork { span, .. })
             | Self::Overhead(Overhead { span, .. }) => return Some(*span),
             Self::Finding(finding) => finding.at,
@@ -67,6 +70,7 @@ impl Event {
             }
             Self::Gpu(GpuOp { span, .. })
             | Self::Idle { span, .. }
+            | Self::Paging(Paging { span, .. })
             | Self::Module(ModuleWork { span, .. })
             | Self::Overhead(Overhead { span, .. })
             | Self::Context(Context { creation: span, .. }) => {

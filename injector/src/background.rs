@@ -86,6 +86,10 @@ impl<const N: usize> Worker<N> {
         self.thread.get().inspect(|thread| thread.unpark());
     }
 
+    pub fn has_started(&self) -> bool {
+        self.thread.get().is_some()
+    }
+
     /// Waits for `errand`. Returns false if the thread is stalled.
     pub fn ask(&self, errand: usize) -> bool {
         let (ticket, began) = (self.asked[errand].fetch_add(1, SeqCst) + 1, Instant::now());

@@ -15,7 +15,9 @@ mod flusher;
 mod host;
 mod interpose;
 mod load;
+mod nvml;
 mod per_process;
+mod probes;
 mod process;
 mod remote;
 mod session;
@@ -57,6 +59,18 @@ pub unsafe extern "C" fn InitializeInjectionNvtxExtension(
 ) -> c_int {
     // SAFETY: passed on from the caller.
     guard(|| unsafe { host::install_nvtx_payload(module) }).is_some().into()
+}
+
+/// Prints the metrics of `chip`, or if that is null of GPU `device`, for `tracer metrics`.
+///
+/// # Safety
+/// `chip` must be null or a C string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TracerListMetrics(chip: *const std::ffi::c_char, device: u32) -> c_int {
+    // SAFETY: as the caller vouches.
+    let chip = (!chip.is_null()).then(|| unsafe { std::ffi::CStr::from_ptr(chip) });
+    let list = || cupti::counters::list(chip, device).inspect_err(|why| status::say(why));
+    if matches!(status::catch(list), Some(Ok(()))) { 0 } else { -1 }
 }
 
 fn c_status(action: impl FnOnce() -> bool) -> c_int {

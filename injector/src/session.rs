@@ -10,6 +10,7 @@ use crate::cupti::Client;
 use crate::file::{Journal, Output};
 use crate::flusher::{self, Flush};
 use crate::host::{self, Effect};
+use crate::probes::{self, Errand};
 use crate::writer::{self, Request};
 use crate::{clock, process, status, teardown, window};
 
@@ -32,7 +33,7 @@ pub fn has_attached() -> bool {
     ATTACHED.load(SeqCst)
 }
 
-fn is_running() -> bool {
+pub fn is_running() -> bool {
     OWNER.load(SeqCst) == std::process::id()
 }
 
@@ -91,13 +92,19 @@ fn timed(wait: impl FnOnce() -> bool) -> bool {
 }
 
 pub fn flush() -> bool {
-    !is_running() || timed(|| flusher::ask(Flush::Finished) && writer::ask(Request::Flush))
+    !is_running()
+        || timed(|| {
+            probes::ask(Errand::Flush)
+                && flusher::ask(Flush::Finished)
+                && writer::ask(Request::Flush)
+        })
 }
 
 extern "C" fn exiting() {
     if is_running() {
         status::catch(|| {
             teardown::begin();
+            Client::get().inspect(|client| client.attend(|reasons| reasons.is_exiting = true));
             teardown::while_we_wait(|| timed(take_last_records))
         });
     }
@@ -109,6 +116,7 @@ extern "C" fn exiting_quickly() {
 
 fn take_last_records() -> bool {
     let Some(client) = Client::get().filter(|client| !client.is_closed()) else { return true };
+    probes::ask(Errand::Stop);
     let answered = flusher::ask(Flush::Last);
     // Also if the flusher is stalled: it must not wake up inside CUPTI's teardown.
     client.close();
@@ -136,6 +144,7 @@ pub fn finish() {
 /// The program is about to be replaced, unless that fails.
 pub fn before_exec() {
     if is_running() {
+        probes::ask(Errand::Flush);
         flusher::ask(Flush::Forced);
         writer::ask(Request::Leave);
     }

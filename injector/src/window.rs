@@ -1,20 +1,25 @@
 //! Capture windows: what opens and closes them.
 
+use std::collections::VecDeque;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use tracer_events::{Name, RangeId, ThreadId};
+use tracer_events::{Name, RangeId, Span, ThreadId, Timestamp};
 use tracer_settings::{Start, Window};
 
 use crate::cupti::{Client, Driver};
 use crate::host::{self, Effect, Nvtx};
 use crate::per_process::PerProcess;
 use crate::status::{self, lock};
-use crate::{flusher, session};
+use crate::{clock, flusher, session};
 
 /// Held while attaching, and while a window opens or closes.
 static STATE: PerProcess<Mutex<State>> = PerProcess::new();
 static RANGES: PerProcess<Mutex<Ranges>> = PerProcess::new();
+
+/// When windows last opened (`true`) and closed, the first being the state at the start.
+static SWITCHES: PerProcess<Mutex<VecDeque<(Timestamp, bool)>>> = PerProcess::new();
+const MOST_SWITCHES: usize = 4096;
 
 #[derive(Default)]
 struct State {
@@ -47,6 +52,7 @@ pub fn forget_parent() {
     let wanted = STATE.get().try_lock().ok().and_then(|state| state.wanted).filter(|_| !has_range);
     RANGES.forget();
     STATE.forget();
+    SWITCHES.forget();
     lock(STATE.get()).wanted = wanted;
     wanted.inspect(|&recording| host::announce(Effect::Recording(recording)));
 }
@@ -56,6 +62,7 @@ pub fn while_attaching<T>(by_default: bool, attach: impl FnOnce(bool) -> T) -> T
     let mut state = lock(STATE.get());
     let recording = state.wanted.unwrap_or(by_default);
     status::set_recording(recording);
+    *lock(SWITCHES.get()) = [(Timestamp(0), recording)].into();
     let attached = attach(recording);
     state.opened = recording.then(Instant::now);
     attached
@@ -78,8 +85,24 @@ pub fn set_recording(recording: bool) -> bool {
     let switched = if recording { switch_gpu() } else { Ok(()) };
     host::announce(Effect::Recording(recording));
     status::set_recording(recording);
+    note_switch(recording);
     let switched = if recording { switched } else { switch_gpu() };
     switched.inspect_err(|message| status::fail(message)).is_ok()
+}
+
+fn note_switch(recording: bool) {
+    let mut switches = lock(SWITCHES.get());
+    if switches.len() == MOST_SWITCHES {
+        switches.pop_front();
+    }
+    switches.push_back((clock::now(), recording));
+}
+
+/// Whether a window was open at any time in `span`, which is recent.
+pub fn was_open(span: Span) -> bool {
+    let switches = lock(SWITCHES.get());
+    let first = switches.partition_point(|(at, _)| *at <= span.start).saturating_sub(1);
+    switches.range(first..).take_while(|(at, _)| *at <= span.end).any(|(_, recording)| *recording)
 }
 
 /// Acts on the delay and the duration, and returns how long it is until one of them next will.

@@ -190,6 +190,9 @@ impl Work {
         if let Some(why) = window::never_opened().filter(|_| !self.timeline.has_recorded()) {
             status::say(&format!("no GPU work was recorded: {why}"));
         }
+        if let Some(why) = self.client.uncounted() {
+            status::say(&why);
+        }
         self.write()?;
         self.journal.drop_branch()?;
         self.journal.end(Vec::new(), end)

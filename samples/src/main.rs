@@ -4,6 +4,7 @@
 mod cuda;
 mod graph;
 mod memory;
+mod metrics;
 mod migration;
 mod probe;
 mod storm;
@@ -32,10 +33,16 @@ enum Sample {
     Demo,
     /// Print which GPUs there are
     Probe,
+    /// Print which hardware counters there are
+    Metrics(metrics::Options),
 }
 
-fn run(sample: Sample) -> Result<()> {
+fn run(sample: Sample) -> Result<ExitCode> {
+    if !matches!(sample, Sample::Metrics(_)) {
+        cuda::init()?;
+    }
     match sample {
+        Sample::Metrics(options) => return metrics::run(&options),
         Sample::Migration(options) => migration::run(&options),
         Sample::Memory => memory::run(),
         Sample::Streams => streams::run(),
@@ -51,14 +58,13 @@ fn run(sample: Sample) -> Result<()> {
                 leak: false,
             })
         }
-    }
+    }?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn main() -> ExitCode {
-    let sample = Sample::parse();
-    if let Err(error) = cuda::init().and_then(|()| run(sample)) {
+    run(Sample::parse()).unwrap_or_else(|error| {
         eprintln!("{error:#}");
-        return ExitCode::FAILURE;
-    }
-    ExitCode::SUCCESS
+        ExitCode::FAILURE
+    })
 }

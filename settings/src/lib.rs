@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 pub mod control;
+mod counters;
 pub mod cupti_search;
 mod identity;
 mod limit;
@@ -15,6 +16,7 @@ mod window;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+pub use counters::{Counters, Metric, PRESETS, Preset};
 pub use identity::{Identity, Job};
 pub use limit::{Keep, Limit};
 pub use numbers::Numbers;
@@ -33,10 +35,31 @@ pub const OCCURRENCES: &str = "TRACER_OCCURRENCES";
 pub const RANKS: &str = "TRACER_RANKS";
 pub const MAX_SIZE: &str = "TRACER_MAX_SIZE";
 pub const KEEP: &str = "TRACER_KEEP";
+pub const METRICS: &str = "TRACER_METRICS";
+pub const SAMPLE_INTERVAL: &str = "TRACER_SAMPLE_INTERVAL";
+pub const EXACT_KERNELS: &str = "TRACER_EXACT_KERNELS";
+pub const EXACT_COUNT: &str = "TRACER_EXACT_COUNT";
+/// Those that choose hardware counters.
+pub const COUNTING: [&str; 4] = [METRICS, SAMPLE_INTERVAL, EXACT_KERNELS, EXACT_COUNT];
 /// Those that can keep a process from recording all that it does.
 pub const NARROWING: [&str; 6] = [START, DELAY, DURATION, RANGE, OCCURRENCES, RANKS];
-pub const VARIABLES: [&str; 11] =
-    [OUTPUT, RECORD, CUPTI, START, DELAY, DURATION, RANGE, OCCURRENCES, RANKS, MAX_SIZE, KEEP];
+pub const VARIABLES: [&str; 15] = [
+    OUTPUT,
+    RECORD,
+    CUPTI,
+    START,
+    DELAY,
+    DURATION,
+    RANGE,
+    OCCURRENCES,
+    RANKS,
+    MAX_SIZE,
+    KEEP,
+    METRICS,
+    SAMPLE_INTERVAL,
+    EXACT_KERNELS,
+    EXACT_COUNT,
+];
 
 /// A setting that cannot be used. The message ends with the remedy.
 #[derive(Debug, thiserror::Error)]
@@ -57,6 +80,7 @@ pub struct Settings {
     /// `None` for all.
     pub ranks: Option<Numbers>,
     pub limit: Limit,
+    pub counters: Counters,
 }
 
 impl Settings {
@@ -73,6 +97,7 @@ impl Settings {
             }
         }
         settings.check_window()?;
+        settings.settle_counters()?;
         Ok(settings)
     }
 
@@ -98,6 +123,7 @@ impl Settings {
             MAX_SIZE => self.limit.bytes = limit::size(text()?)?,
             KEEP => self.limit.keep = text()?.parse()?,
             CUPTI => self.cupti = Some(cupti_search::chosen(value.as_ref())?),
+            _ if COUNTING.contains(&name) => self.counters.set(name, text()?)?,
             // Other software has TRACER_* variables too, so only a near miss is an error. Two slips
             // turn a short name into another word, as KEEP into KEY.
             _ => {
@@ -113,7 +139,19 @@ impl Settings {
 }
 
 fn is_near_miss(given: &str, meant: &str) -> bool {
-    [OUTPUT, RECORD, CUPTI, START, DURATION, OCCURRENCES, MAX_SIZE].contains(&meant)
+    [
+        OUTPUT,
+        RECORD,
+        CUPTI,
+        START,
+        DURATION,
+        OCCURRENCES,
+        MAX_SIZE,
+        SAMPLE_INTERVAL,
+        EXACT_KERNELS,
+        EXACT_COUNT,
+    ]
+    .contains(&meant)
         || strsim::damerau_levenshtein(given, meant) == 1
 }
 

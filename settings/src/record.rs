@@ -20,9 +20,18 @@ pub enum Part {
     Stacks,
     /// Of launches and synchronisations.
     LaunchStacks,
+    Occupancy,
+    /// Hardware counters, sampled over the whole GPU.
+    Counters,
+    /// Hardware counters of chosen kernels, which are run alone and several times.
+    ExactCounters,
+    UnifiedMemory,
+    Telemetry,
+    /// A kernel launch is seen as the driver's call alone, which costs half as much.
+    DriverLaunches,
 }
 
-const NAMES: [(Part, &str); 10] = [
+const NAMES: [(Part, &str); 16] = [
     (Part::Gpu, "gpu"),
     (Part::GraphNodes, "graph-nodes"),
     (Part::Idle, "idle"),
@@ -33,19 +42,42 @@ const NAMES: [(Part, &str); 10] = [
     (Part::Nested, "nested"),
     (Part::Stacks, "stacks"),
     (Part::LaunchStacks, "launch-stacks"),
+    (Part::Occupancy, "occupancy"),
+    (Part::Counters, "counters"),
+    (Part::ExactCounters, "exact-counters"),
+    (Part::UnifiedMemory, "unified-memory"),
+    (Part::Telemetry, "telemetry"),
+    (Part::DriverLaunches, "driver-launches"),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Parts(u32);
 
 impl Parts {
-    const FULL: Self = Self((1 << NAMES.len()) - 1).without(Part::LaunchStacks);
-    const DEFAULT: Self = Self::FULL.without(Part::Queries).without(Part::Nested);
-    const LIGHT: Self = Self::DEFAULT.without(Part::Gpu).without(Part::Overhead);
+    const DEFAULT: Self = Self::of(&[
+        Part::Gpu,
+        Part::GraphNodes,
+        Part::Idle,
+        Part::Memory,
+        Part::Nvtx,
+        Part::Overhead,
+        Part::Stacks,
+        Part::Occupancy,
+    ]);
+    const FULL: Self = Self::DEFAULT.with(Part::Queries).with(Part::Nested);
+    const LIGHT: Self =
+        Self::DEFAULT.without(Part::Gpu).without(Part::Overhead).with(Part::DriverLaunches);
     const LEVELS: [(&str, Self); 3] =
         [("light", Self::LIGHT), ("default", Self::DEFAULT), ("full", Self::FULL)];
 
-    const fn with(self, part: Part) -> Self {
+    const fn of(parts: &[Part]) -> Self {
+        match parts {
+            [] => Self(0),
+            [first, rest @ ..] => Self::of(rest).with(*first),
+        }
+    }
+
+    pub(crate) const fn with(self, part: Part) -> Self {
         Self(self.0 | 1 << part as u32)
     }
 
@@ -53,9 +85,15 @@ impl Parts {
         Self(self.0 & !(1 << part as u32))
     }
 
+    /// Even if it lacks another that it needs.
+    pub(crate) fn names_part(self, part: Part) -> bool {
+        self == self.with(part)
+    }
+
     pub fn has(self, part: Part) -> bool {
-        let needs_gpu = matches!(part, Part::GraphNodes | Part::Idle);
-        self == self.with(part) && (!needs_gpu || self.has(Part::Gpu))
+        let needs_gpu =
+            matches!(part, Part::GraphNodes | Part::Idle | Part::Occupancy | Part::ExactCounters);
+        self.names_part(part) && (!needs_gpu || self.has(Part::Gpu))
     }
 
     pub fn names(self) -> impl Iterator<Item = &'static str> {
@@ -114,10 +152,19 @@ mod tests {
 
     #[test]
     fn levels_and_parts_combine() {
-        assert_eq!(names("default").unwrap(), "gpu graph-nodes idle memory nvtx overhead stacks");
-        assert_eq!(names("light").unwrap(), "memory nvtx stacks");
-        assert_eq!(names("light+gpu, -nvtx").unwrap(), "gpu graph-nodes idle memory stacks");
-        assert_eq!(names("-graph-nodes,-idle").unwrap(), "gpu memory nvtx overhead stacks");
+        assert_eq!(
+            names("default").unwrap(),
+            "gpu graph-nodes idle memory nvtx overhead stacks occupancy"
+        );
+        assert_eq!(names("light").unwrap(), "memory nvtx stacks driver-launches");
+        assert_eq!(
+            names("light+gpu, -nvtx").unwrap(),
+            "gpu graph-nodes idle memory stacks occupancy driver-launches"
+        );
+        assert_eq!(
+            names("-graph-nodes,-idle").unwrap(),
+            "gpu memory nvtx overhead stacks occupancy"
+        );
         assert_eq!(names("full,-gpu").unwrap(), "memory nvtx overhead queries nested stacks");
     }
 

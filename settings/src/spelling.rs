@@ -7,6 +7,13 @@ pub fn nearest<'a>(given: &str, known: &[&'a str]) -> Option<&'a str> {
     known.iter().copied().min_by_key(|name| distance(name)).filter(|name| distance(name) <= 2)
 }
 
+/// The same for long names, in which more can go wrong.
+pub fn most_alike<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let likeness =
+        |name: &str| (strsim::normalized_damerau_levenshtein(given, name) * 100.0) as u32;
+    known.into_iter().max_by_key(|name| likeness(name)).filter(|name| likeness(name) >= 60)
+}
+
 /// The value that `given` names.
 pub fn choose<T: Copy>(given: &str, values: &[(&str, T)]) -> Result<T, String> {
     let found = values.iter().find(|(name, _)| *name == given.trim());

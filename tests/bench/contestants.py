@@ -1,99 +1,142 @@
-"""Runs a program under each way of tracing it, and checks that the work was really captured."""
+"""The ways of tracing a program, and the check that each really captured its work."""
 
+import json
 import os
 import re
 import shutil
 import subprocess
 import sys
-import threading
-import time
+import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Literal
 
 import nsys
 
 HERE = Path(__file__).resolve().parent
-UNTRACED, FLOOR, CALLBACKS, NSYS, TRACER = "untraced", "floor", "floor+callbacks", "nsys", "tracer"
 
 
-@dataclass
-class Result:
-    facts: dict[str, float]
-    """What the program printed."""
-    ended_ns: int
-    resident_mib: list[float]
-    """Sampled through the run, if asked for."""
-    operations: int = 0
-    file_bytes: int = 0
-    file_finished_ns: int = 0
+@dataclass(frozen=True)
+class Contestant:
+    name: str
+    tool: Literal["none", "floor", "nsys", "torch", "tracer"]
+    settings: str = ""
+    """The floor's words, or our variables."""
+    captures: Literal["operations", "calls", "little"] = "operations"
+
+
+UNTRACED = Contestant("untraced", "none", captures="little")
+FLOOR = Contestant("floor", "floor")
+CALLBACKS = Contestant("floor + callbacks", "floor", "driver runtime")
+BLIND = Contestant("driver callbacks alone", "floor", "driver blind", "little")
+STOPPED = Contestant("floor, stopped", "floor", "stops", "little")
+NSYS = Contestant("nsys", "nsys")
+TORCH = Contestant("torch.profiler", "torch")
+LIGHT = Contestant("light", "tracer", "TRACER_RECORD=light", "calls")
+DEFAULT = Contestant("default", "tracer")
+DRIVER = Contestant("+driver-launches", "tracer", "TRACER_RECORD=+driver-launches")
+FULL = Contestant("full", "tracer", "TRACER_RECORD=full")
+BEFORE = Contestant("before a window", "tracer", "TRACER_START=manual", "little")
+AFTER = Contestant("after a window", "tracer", "TRACER_RANGE=start-up", "little")
+COUNTERS = Contestant("+counters", "tracer", "TRACER_RECORD=+counters")
 
 
 @dataclass
 class Arena:
+    """Builds the workloads and the floor into `folder`."""
+
     built: Path
     folder: Path
-    storm: Path = field(init=False)
 
     def __post_init__(self) -> None:
         nvcc = shutil.which("nvcc") or sys.exit("nvcc is not on PATH")
         toolkit = Path(nvcc).resolve().parents[1]
-        self.storm = self.folder / "storm"
+        self.workloads, self.floor = self.folder / "workloads", self.folder / "floor.so"
         flags = ["-O2", "-std=c++20", "-arch=native"]
-        subprocess.run([nvcc, *flags, HERE / "storm.cu", "-o", self.storm], check=True)
+        subprocess.run([nvcc, *flags, HERE / "workloads.cu", "-o", self.workloads], check=True)
         floor = ["cc", "-O2", "-shared", "-fPIC", str(HERE / "floor.c"), "-lcupti"]
         for root in (toolkit, toolkit / "extras/CUPTI"):
             floor += [f"-I{root}/include", f"-L{root}/lib64", f"-Wl,-rpath,{root}/lib64"]
-        subprocess.run([*floor, "-o", self.folder / "floor.so"], check=True)
-
-    def run(self, contestant: str, command: list[str], watch_memory: bool = False) -> Result:
-        trace, report = self.folder / "run.pftrace", self.folder / "report"
-        environment = dict(os.environ)
-        if contestant in (FLOOR, CALLBACKS):
-            environment["CUDA_INJECTION64_PATH"] = str(self.folder / "floor.so")
-            environment.update({"FLOOR_CALLBACKS": "1"} if contestant == CALLBACKS else {})
-        elif contestant == NSYS:
-            command = [*nsys.profile(report), *command]
-        elif contestant == TRACER:
-            trace.unlink(missing_ok=True)
-            command = [str(self.built / "tracer"), "run", "-o", str(trace), "--", *command]
-
-        pipe = subprocess.PIPE
-        process = subprocess.Popen(command, env=environment, stdout=pipe, stderr=pipe, text=True)
-        resident: list[float] = []
-        if watch_memory:
-            watched = (process, contestant == TRACER, resident)
-            threading.Thread(target=watch, args=watched, daemon=True).start()
-        stdout, stderr = process.communicate()
-        facts = {
-            key: float(value) for key, value in re.findall(r"(\w+)=([\d.]+)$", stdout, re.MULTILINE)
-        }
-        result = Result(facts, time.time_ns(), resident)
-        if process.returncode != 0 or "incomplete" in stderr or "cut short" in stderr:
-            sys.exit(f"{contestant} failed on {command}: {stderr}")
-
-        if contestant == NSYS:
-            result.operations = sum(map(nsys.counts(report).__getitem__, nsys.TABLES))
-            result.file_bytes = report.with_suffix(".nsys-rep").stat().st_size
-        elif contestant == TRACER:
-            wrote = "".join(re.findall(r"^tracer: wrote .*", stderr, re.MULTILINE))
-            result.operations = sum(map(int, re.findall(r"(\d+) (?:kernel|cop|memset)", wrote)))
-            result.file_bytes = trace.stat().st_size
-            result.file_finished_ns = trace.stat().st_mtime_ns
-        else:
-            result.operations = int(facts.get("captured", 0))
-        if contestant != UNTRACED and result.operations != facts["kernels"]:
-            sys.exit(f"{contestant} captured {result.operations} of {facts['kernels']}: {stderr}")
-        return result
+        subprocess.run([*floor, "-o", self.floor], check=True)
 
 
-def watch(process: subprocess.Popen[str], its_child: bool, resident: list[float]) -> None:
-    while process.returncode is None:
-        time.sleep(0.1)
-        try:
-            pid = str(process.pid)
-            if its_child:
-                pid = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0]
-            pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-        except (OSError, IndexError):
-            continue
-        resident.append(pages * os.sysconf("SC_PAGE_SIZE") / 2**20)
+@dataclass
+class Entry:
+    """One process of one contestant."""
+
+    arena: Arena
+    contestant: Contestant
+    facts: dict[str, int] = field(default_factory=dict)
+    """What the program printed."""
+
+    def __post_init__(self) -> None:
+        self.folder = Path(tempfile.mkdtemp(dir=self.arena.folder))
+        names = {"nsys": "run.nsys-rep", "torch": "run.json"}
+        self.file = self.folder / names.get(self.contestant.tool, "run.pftrace")
+
+    def start(self, *program: object) -> "Entry":
+        command, environment = list(map(str, program)), dict(os.environ)
+        match self.contestant.tool:
+            case "floor":
+                environment["CUDA_INJECTION64_PATH"] = str(self.arena.floor)
+                environment["FLOOR"] = self.contestant.settings
+            case "nsys":
+                command = [*nsys.profile(self.file.with_suffix("")), *command]
+            case "torch":
+                command.append(str(self.file))
+            case "tracer":
+                environment.update(re.findall(r"(\w+)=(\S+)", self.contestant.settings))
+                command = [*self.tracer("run", "-o", self.file, "--"), *command]
+        with (self.folder / "output").open("w") as output:
+            self.process = subprocess.Popen(command, env=environment, stdout=output, stderr=output)
+        return self
+
+    def tracer(self, *arguments: object) -> list[str]:
+        return list(map(str, [self.arena.built / "tracer", *arguments]))
+
+    def output(self) -> str:
+        return (self.folder / "output").read_text()
+
+    def wait(self) -> "Entry":
+        status, output = self.process.wait(), self.output()
+        if status != 0 or re.search("incomplete|cut short|tracing (is off|goes on)", output):
+            sys.exit(f"{self.contestant.name} failed: {output}")
+        self.facts = {key: int(n) for key, n in re.findall(r"(\w+)=(\d+)$", output, re.MULTILINE)}
+        return self
+
+    def summary(self) -> dict[str, Any]:
+        command = self.tracer("summary", "--format", "json", self.file)
+        summary: dict[str, Any] = json.loads(subprocess.check_output(command))
+        return summary
+
+    def operations(self) -> int:
+        """How many kernels, copies and memsets the tool captured."""
+        match self.contestant.tool:
+            case "nsys":
+                return sum(map(nsys.counts(self.file.with_suffix("")).__getitem__, nsys.TABLES))
+            case "torch":
+                kinds = r'"cat": ?"(kernel|gpu_memcpy|gpu_memset)"'
+                return len(re.findall(kinds, self.file.read_text()))
+            case "tracer":
+                wrote = "".join(re.findall(r"^tracer: wrote .*", self.output(), re.MULTILINE))
+                return sum(map(int, re.findall(r"(\d+) (?:kernel|cop|memset)", wrote)))
+        return self.facts["captured"]
+
+    def check(self, operations: int) -> None:
+        """`operations` is how many the program ran."""
+        name, captures = self.contestant.name, self.contestant.captures
+        pairs = [(self.operations(), operations)] if captures == "operations" else []
+        has_more = captures == "calls" or self.facts.get("ranges") or self.facts.get("allocations")
+        if self.contestant.tool == "tracer" and captures != "little" and has_more:
+            summary = self.summary()
+            calls = {row["name"]: row["count"] for row in summary["calls"]}
+            launched = summary["totals"]["launch_calls"] + summary["totals"]["copy_calls"]
+            launched += sum(count for call, count in calls.items() if "Memset" in call)
+            ranges = {row["name"]: row["host_time"]["count"] for row in summary["ranges"]}
+            pairs += [
+                (launched, self.facts.get("launch_calls", operations)),
+                (ranges.get("layer", 0), self.facts.get("ranges", 0)),
+                (calls.get("cudaFree", 0), self.facts.get("allocations", calls.get("cudaFree", 0))),
+            ]
+        if any(captured != ran for captured, ran in pairs):
+            sys.exit(f"{name} did not capture all that ran: {pairs}")

@@ -30,14 +30,19 @@ def profile(report: Path) -> list[str]:
     return [find(), "profile", *options.split(), "-o", str(report)]
 
 
-def counts(report: Path) -> dict[str, int]:
-    """Exports the report that `profile` wrote, and counts its GPU operations."""
+def export(report: Path) -> Path:
+    """Makes a database of the report that `profile` wrote."""
     finished, database = report.with_suffix(".nsys-rep"), report.with_suffix(".sqlite")
     if not finished.exists():
         sys.exit("nsys made no report; its importer needs libdw.so.1 and libelf.so.1")
-    export = [find(), "export", "-t", "sqlite", "-f", "true", "-o", str(database), str(finished)]
-    subprocess.run(export, check=True, capture_output=True)
-    with closing(sqlite3.connect(database)) as connection:
+    command = [find(), "export", "-t", "sqlite", "-f", "true", "-o", str(database), str(finished)]
+    subprocess.run(command, check=True, capture_output=True)
+    return database
+
+
+def counts(report: Path) -> dict[str, int]:
+    """Exports the report, and counts its GPU operations."""
+    with closing(sqlite3.connect(export(report))) as connection:
         present = {name for (name,) in connection.execute("select name from sqlite_master")}
         found = dict.fromkeys(TABLES, 0)
         for key, kind in TABLES.items():

@@ -233,6 +233,18 @@ static void outcome_unknown(bool hit) {
   pause();
 }
 
+__global__ void fill(char *block) { block[blockIdx.x * blockDim.x + threadIdx.x]++; }
+
+static void page_faults(bool hit) {
+  char *block;
+  CHECK(cudaMallocManaged(&block, 8 * MIB));
+  for (size_t i = 0; i < 8 * MIB; i++) block[i] = 1;
+  if (!hit) CHECK(cudaMemPrefetchAsync(block, 8 * MIB, {cudaMemLocationTypeDevice, 0}, 0));
+  for (int launch = 0; launch < 3; launch++) fill<<<8 * MIB / 256, 256>>>(block);
+  CHECK(cudaDeviceSynchronize());
+  CHECK(cudaFree(block));
+}
+
 #define RULE(name) {#name, name}
 
 int main(int, char **words) {
@@ -242,7 +254,8 @@ int main(int, char **words) {
       RULE(use_after_context_destroyed), RULE(call_after_shutdown), RULE(memory_never_freed),
       RULE(memory_growth), RULE(allocation_failed), RULE(double_free), RULE(foreign_free),
       RULE(allocation_in_loop), RULE(pageable_async_copy), RULE(tiny_copies), RULE(needless_sync),
-      RULE(launch_bound), RULE(late_jit), RULE(failed_call), RULE(outcome_unknown)};
+      RULE(launch_bound), RULE(late_jit), RULE(failed_call), RULE(outcome_unknown),
+      RULE(page_faults)};
   std::string rule = words[1];
   for (char &letter : rule) letter = letter == '-' ? '_' : letter;
   rules.at(rule)(words[2] == std::string("hit"));

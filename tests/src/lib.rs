@@ -13,9 +13,11 @@ mod scrub;
 pub mod simulated;
 mod trace;
 
-pub use expect::{complete, consistent, loads_cleanly, same_counts_as_nsys};
+pub use expect::{
+    complete, complete_with_warnings, consistent, loads_cleanly, same_counts_as_nsys,
+};
 pub use kit::{built, repository, tool};
 pub use run::{Facts, Run};
-pub use scenario::{SCENARIOS, Scenario, nsys_counts, nvcc};
+pub use scenario::{SCENARIOS, Scenario, nsys_counts, nvcc, oracle};
 pub use scrub::scrub;
 pub use trace::{Trace, events};

@@ -46,6 +46,8 @@ scenarios! {
     storm: "tracer-samples storm --threads 4 --launches 700 --warm-up 50", "default", expect::samples::storm;
     runtime_tour: "runtime_tour.cu", "default", expect::runtime_tour::check;
     driver_tour: "driver_tour.cu -lcuda", "default", expect::driver_tour::check;
+    occupancy: "occupancy.cu", "default", expect::launches::occupancy;
+    managed: "managed.cu", "+unified-memory", expect::launches::managed;
     pytorch: "train.py", "default", expect::pytorch::check;
 }
 
@@ -61,9 +63,14 @@ pub fn nvcc(source: &str, flags: &[&str], folder: &Path) -> PathBuf {
 
 /// What nsys counts for `command`, as `nsys_kernels=` and so on.
 pub fn nsys_counts(command: &[OsString]) -> String {
+    oracle("nsys.py", command)
+}
+
+/// What a script of `tests/oracles` prints.
+pub fn oracle(script: &str, arguments: &[OsString]) -> String {
     let output = Command::new("python3")
-        .arg(repository("tests/oracles/nsys.py"))
-        .args(command)
+        .arg(repository("tests/oracles").join(script))
+        .args(arguments)
         .output()
         .unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));

@@ -75,7 +75,7 @@ pub fn rank(rank: u32, steps: u64) -> impl Iterator<Item = Event> {
                 arrow: 0,
                 thread: Some(thread),
                 node: None,
-                work: Work::Kernel(Kernel { name: kernel.clone(), shape }),
+                work: Work::Kernel(Kernel { name: kernel.clone(), shape, occupancy: None }),
             }),
             Event::Watermark(at(1000)),
         ]

@@ -91,6 +91,8 @@ impl<'a> Excerpt<'a> {
                             (first..=last).contains(&operation.correlation)
                         })
                 }
+                // It is drawn only with its kernel, which may reach into the excerpt.
+                Event::Counted(_) => true,
                 Event::Idle { span, .. } => {
                     *span = Span::new(span.start.max(start), span.end.min(stretch.end));
                     is_inside

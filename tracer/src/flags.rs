@@ -5,11 +5,12 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow};
 use tracer_settings::{
-    CUPTI, DELAY, DURATION, KEEP, MAX_SIZE, OCCURRENCES, OUTPUT, RANGE, RANKS, RECORD, START,
-    Settings, VARIABLES,
+    CUPTI, DELAY, DURATION, EXACT_COUNT, EXACT_KERNELS, KEEP, MAX_SIZE, METRICS, OCCURRENCES,
+    OUTPUT, RANGE, RANKS, RECORD, SAMPLE_INTERVAL, START, Settings, VARIABLES,
 };
 
 const WINDOWS: &str = "When to record";
+const COUNTERS: &str = "Hardware counters";
 const SIZE: &str = "Size";
 
 #[derive(clap::Args, Default)]
@@ -19,7 +20,8 @@ pub struct Flags {
     #[arg(short, long, value_name = "FILE")]
     output: Option<OsString>,
     /// A level (light, default, full), then +PART or -PART: gpu, graph-nodes, idle, memory, nvtx,
-    /// overhead, queries, nested, stacks, launch-stacks [TRACER_RECORD]
+    /// overhead, queries, nested, stacks, launch-stacks, occupancy, counters, exact-counters,
+    /// unified-memory, telemetry, driver-launches [TRACER_RECORD]
     #[arg(long, value_name = "WHAT", allow_hyphen_values = true)]
     record: Option<OsString>,
     /// The libcupti to load, where the search picks wrongly [TRACER_CUPTI]
@@ -44,6 +46,19 @@ pub struct Flags {
     /// Only these occurrences of the range, as in 10-12 [TRACER_OCCURRENCES]
     #[arg(long, value_name = "LIST", help_heading = WINDOWS)]
     occurrences: Option<OsString>,
+    /// Presets (default, compute, memory, pcie) and names from `tracer metrics` [TRACER_METRICS]
+    #[arg(long, value_name = "LIST", help_heading = COUNTERS)]
+    metrics: Option<OsString>,
+    /// Sample them this often, from 100us to 100ms [TRACER_SAMPLE_INTERVAL; default: 1ms]
+    #[arg(long, value_name = "TIME", help_heading = COUNTERS)]
+    sample_interval: Option<OsString>,
+    /// Instead, count exactly for kernels with this in their name. It spoils timing
+    /// [TRACER_EXACT_KERNELS]
+    #[arg(long, value_name = "NAME", help_heading = COUNTERS)]
+    exact_kernels: Option<OsString>,
+    /// How many launches of each such kernel [TRACER_EXACT_COUNT; default: 1]
+    #[arg(long, value_name = "N", help_heading = COUNTERS)]
+    exact_count: Option<OsString>,
     /// The limit for each process, as in 500MB or none [TRACER_MAX_SIZE; default: 2GB]
     #[arg(long, value_name = "SIZE", help_heading = SIZE)]
     max_size: Option<OsString>,
@@ -89,6 +104,10 @@ impl Flags {
             (OCCURRENCES, &self.occurrences),
             (MAX_SIZE, &self.max_size),
             (KEEP, &self.keep),
+            (METRICS, &self.metrics),
+            (SAMPLE_INTERVAL, &self.sample_interval),
+            (EXACT_KERNELS, &self.exact_kernels),
+            (EXACT_COUNT, &self.exact_count),
         ];
         flags.into_iter().filter_map(|(name, value)| Some((name.into(), value.clone()?)))
     }

@@ -18,6 +18,7 @@ mod gate;
 mod inputs;
 mod installation;
 mod merge;
+mod metrics;
 mod parts;
 mod processes;
 mod range_search;
@@ -49,7 +50,7 @@ const UNUSABLE: u8 = 2;
 )]
 enum Command {
     /// Trace a command and all its processes into one file
-    Run(run::Options),
+    Run(Box<run::Options>),
     /// Show where the time and memory went
     Summary(summary::Options),
     /// Open a trace in ui.perfetto.dev
@@ -70,6 +71,8 @@ enum Command {
     Merge(merge::Options),
     /// Cut a piece out of a trace, mark its findings, or draw its memory as a flame graph
     Export(export::Options),
+    /// List and search the hardware counters that a GPU offers
+    Metrics(metrics::Options),
     /// Trace a sample program, or without a GPU, replay a recording of it
     Demo(demo::Options),
     /// Check that tracing works on this machine, and say how to fix what does not
@@ -83,7 +86,7 @@ enum Command {
 
 fn dispatch(command: Command) -> Result<ExitCode> {
     match command {
-        Command::Run(options) => run::run(options),
+        Command::Run(options) => run::run(*options),
         Command::Summary(options) => summary::run(options),
         Command::Audit(options) => audit::run(options),
         Command::Baseline(options) => gate::baseline::run(options),
@@ -93,6 +96,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Stop(options) => switch::run(options, false),
         Command::Merge(options) => merge::run(options),
         Command::Export(options) => export::run(options),
+        Command::Metrics(options) => metrics::run(&options),
         Command::Demo(options) => demo::run(options),
         Command::Doctor(options) => doctor::run(&options),
         Command::View(options) => view::run(options),

@@ -41,4 +41,4 @@ pub use read::{Outline, ReadError, Reader, Section};
 pub use write::{Deflate, Packed, Packer, Piece, Sink, Writer};
 
 /// Raised when an older reader would misread a newer file.
-pub const FORMAT_VERSION: u32 = 2;
+pub const FORMAT_VERSION: u32 = 3;

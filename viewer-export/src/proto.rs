@@ -180,4 +180,6 @@ pub struct ThreadDescriptor {
 pub struct CounterDescriptor {
     #[prost(uint32, tag = "3")]
     pub unit: u32,
+    #[prost(string, tag = "6")]
+    pub unit_name: String,
 }

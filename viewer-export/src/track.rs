@@ -1,7 +1,11 @@
 //! The rows of the timeline.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
-use tracer_events::{ContextId, Counter, DeviceId, Name, Place, StreamId, ThreadId};
+use tracer_events::{
+    ContextId, Counter, DeviceId, Measure, Name, PagingKind, Place, StreamId, ThreadId,
+};
 
 /// Slices that overlap on one track swap their ends in Perfetto, so a row whose slices can overlap
 /// is several same-named tracks, its lanes, which Perfetto draws as one.
@@ -32,6 +36,10 @@ pub enum Track {
     Unreported(Option<ContextId>, Option<StreamId>),
     Allocations(Option<ContextId>),
     Counter(Counter),
+    Measure(DeviceId, Arc<Measure>),
+    /// Holds the rows of paging.
+    UnifiedMemory(Option<DeviceId>),
+    Paging(Option<DeviceId>, PagingKind, Lane),
     /// Perfetto cannot rename lanes, so a renamed stream continues on a new `edition`.
     Stream {
         place: Place,

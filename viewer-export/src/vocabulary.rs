@@ -2,7 +2,8 @@
 //! none may change.
 
 use tracer_events::{
-    ContextEnding, ContextKind, Direction, MemoryKind, ModuleWorkKind, Residence, Resource,
+    ContextEnding, ContextKind, Direction, MemoryKind, MigrationCause, ModuleWorkKind,
+    OccupancyLimit, PagingKind, Residence, Resource,
 };
 
 /// An enum that appears in a trace as text.
@@ -47,6 +48,7 @@ words!(
         Idle = "idle",
         Tracer = "tracer",
         Audit = "audit",
+        Unified = "unified",
     }
 );
 
@@ -116,6 +118,12 @@ words!(
         Message = "message",
         Fix = "fix",
         ClockErrorNs = "clock_error_ns",
+        Occupancy = "occupancy",
+        OccupancyLimit = "occupancy_limit",
+        BlocksPerSm = "blocks_per_sm",
+        Allocation = "allocation",
+        Faults = "faults",
+        Cause = "cause",
     }
 );
 
@@ -177,6 +185,33 @@ words!(ModuleWorkKind {
     JitCacheLoad = "JIT cache load",
     JitCacheStore = "JIT cache store",
 });
+
+words!(PagingKind {
+    ToDevice = "Migration HtoD",
+    ToHost = "Migration DtoH",
+    BetweenDevices = "Migration DtoD",
+    GpuFault = "GPU page fault",
+    CpuFault = "CPU page fault",
+    Thrashing = "Thrashing",
+    Throttling = "Throttling",
+    RemoteMap = "Remote mapping",
+});
+
+words!(MigrationCause {
+    Prefetch = "prefetch",
+    Fault = "fault",
+    Speculation = "speculation",
+    Eviction = "eviction",
+    AccessCounter = "access counter",
+});
+
+impl Word for OccupancyLimit {
+    const ALL: &'static [Self] = &[Self::Warps, Self::Blocks, Self::Registers, Self::SharedMemory];
+
+    fn word(self) -> &'static str {
+        self.name()
+    }
+}
 
 /// The names of the two slices of category `alloc`.
 pub const ALLOC: &str = "Alloc";

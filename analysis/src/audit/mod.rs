@@ -6,6 +6,7 @@ mod failures;
 mod growth;
 mod launching;
 mod memory;
+mod paging;
 mod rules;
 mod turns;
 
@@ -151,6 +152,7 @@ pub(crate) struct Auditor {
     growth: growth::Growth,
     copies: copies::Copies,
     launching: launching::Launching,
+    faults: paging::Faults,
     failures: failures::Failures,
 }
 
@@ -162,6 +164,7 @@ impl Auditor {
         self.growth.see(scene, happening);
         self.copies.see(happening);
         self.launching.see(scene, happening);
+        self.faults.see(scene, happening);
         self.failures.see(scene, happening, &self.memory);
     }
 }
@@ -191,6 +194,7 @@ impl Auditing {
         auditor.growth.report(findings);
         auditor.copies.report(findings);
         auditor.launching.report(findings);
+        auditor.faults.report(findings);
         auditor.failures.report(findings);
         self.turns.add(&auditor.turns, findings);
 
@@ -206,6 +210,10 @@ impl Auditing {
                 "a trace holds only part of its run, so unused contexts and foreign frees are not looked for",
             ),
             (!scene.records("gpu"), "GPU work was not recorded, so most rules of speed are blind"),
+            (
+                scene.records("exact-counters"),
+                "exact counters spoil timing, so the rules of speed may mislead",
+            ),
             (!scene.records("memory"), "memory was not recorded, so its rules are blind"),
         ];
         self.audit

@@ -56,6 +56,8 @@ rules! {
         "Capture the stretch in a CUDA graph (in PyTorch, torch.compile with mode=\"reduce-overhead\"), or fuse kernels.";
     LATE_JIT = "late-jit", Warning,
         "Compile for this GPU ahead of time (nvcc -arch=native), or warm up every shape before the loop. For torch.compile, see TORCH_LOGS=recompiles.";
+    PAGE_FAULTS = "page-faults", Warning,
+        "Move the memory before the launch with cudaMemPrefetchAsync, and keep the host off it in between. If both sides need it, use cudaMemAdvise, or separate device and pinned memory.";
     FAILED_CALL = "failed-call", Error,
         "Check this call's result. If the error is a device fault, earlier work caused it: run with CUDA_LAUNCH_BLOCKING=1 or compute-sanitizer.";
     OUTCOME_UNKNOWN = "outcome-unknown", Error,

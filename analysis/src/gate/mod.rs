@@ -194,6 +194,9 @@ impl Change {
 
 pub fn compare(before: &Side, after: &Side, policy: &Policy) -> Comparison {
     let mut notes: Vec<_> = policy.unmatched([before, after]).collect();
+    notes.extend([("before", before), ("after", after)].into_iter().filter_map(|(when, side)| {
+        Some(format!("{when} the change, {}, which makes kernels slower", side.throttling()?))
+    }));
     let mut changes: Vec<_> = policy.over_budget(after).collect();
     let (renames, before) = structure::follow_renames(before, after);
     changes.extend(renames.into_iter().filter(|rename| !policy.ignores(&rename.subject)));

@@ -12,12 +12,16 @@ use super::{Environment, Metric, Subject, names};
 use crate::Studied;
 use crate::audit::Finding;
 use crate::scene::Scene;
+use crate::summary::Throttling;
 use crate::summary::memory::kind_name;
 
 const SEQUENCES: usize = 8;
 /// Whether these fire depends on the host's speed.
-const TIMED_RULES: [&str; 4] =
-    ["launch-bound", "contexts-take-turns", "needless-sync", "pageable-async-copy"];
+const TIMED_RULES: [&str; 5] =
+    ["page-faults", "launch-bound", "contexts-take-turns", "needless-sync", "pageable-async-copy"];
+
+/// These parts add nothing that is compared, so runs may differ in them.
+const BYSTANDERS: [&str; 4] = ["occupancy", "counters", "unified-memory", "telemetry"];
 
 /// One run, over all its processes.
 #[derive(Default)]
@@ -29,6 +33,7 @@ pub struct Profile {
     counts: BTreeMap<Subject, u64>,
     /// The typical total, and how many it is of.
     times: BTreeMap<Subject, (f64, u64)>,
+    pub(super) throttled: Vec<Throttling>,
     sequences: Vec<(usize, Sequence)>,
     /// When each kernel, copy and call first occurs.
     pub first_seen: BTreeMap<String, Timestamp>,
@@ -48,7 +53,7 @@ impl Profile {
     }
 
     /// Does nothing unless [`crate::Study::with_profile`]. `index` orders the processes.
-    pub fn add(&mut self, index: usize, Studied { scene, profiler, .. }: &Studied) {
+    pub fn add(&mut self, index: usize, Studied { scene, profiler, tally, .. }: &Studied) {
         let Some(profiler) = profiler else { return };
         let mut known: FxHashMap<Named, Arc<str>> = FxHashMap::default();
         let mut name = |named| -> Arc<str> {
@@ -148,6 +153,7 @@ impl Profile {
         }
         self.count(Subject::new(Metric::Processes, "all"), (!profiler.durations.is_empty()).into());
         self.add_state(index, scene);
+        self.throttled.extend(tally.telemetry.throttling());
         self.warm_up = profiler.warm_up;
     }
 
@@ -177,6 +183,7 @@ impl Profile {
             .recorded
             .iter()
             .map(String::as_str)
+            .filter(|part| !BYSTANDERS.contains(part))
             .chain(scene.has_paused.then_some("in windows"))
             .collect::<Vec<_>>()
             .join(", ");

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Profile;
 use super::sequence::Sequence;
+use crate::summary::Throttling;
 use crate::units;
 
 macro_rules! metrics {
@@ -186,6 +187,8 @@ pub struct Side {
     pub figures: BTreeMap<Subject, Values>,
     /// Of the first run.
     pub sequences: Vec<Sequence>,
+    /// The worst of any run and GPU. A baseline does not store it.
+    pub throttled: Option<Throttling>,
 }
 
 impl Side {
@@ -200,6 +203,12 @@ impl Side {
         for (subject, value) in run.figures() {
             self.figures.entry(subject).or_insert_with(|| Values(vec![0; self.runs])).0.push(value);
         }
+        self.throttled = self
+            .throttled
+            .iter()
+            .chain(&run.throttled)
+            .max_by(|a, b| a.share.total_cmp(&b.share))
+            .cloned();
         self.runs += 1;
         self.figures.values_mut().for_each(|values| values.0.resize(self.runs, 0));
         Ok(())
@@ -222,7 +231,14 @@ impl Side {
             warm_up: self.warm_up,
             figures,
             sequences: self.sequences.clone(),
+            throttled: self.throttled.clone(),
         }
+    }
+
+    /// Such as `a GPU was throttled by heat for 40.0 % of a run`.
+    pub fn throttling(&self) -> Option<String> {
+        let Throttling { reason, share } = self.throttled.as_ref()?;
+        Some(format!("a GPU was throttled by {reason} for {} of a run", units::percent(*share)))
     }
 
     /// The fewest that any run has.

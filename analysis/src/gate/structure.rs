@@ -52,6 +52,7 @@ pub fn follow_renames(before: &Side, after: &Side) -> (Vec<Change>, Side) {
         figures: before.figures.iter().map(rename).collect(),
         environment: before.environment.clone(),
         sequences: before.sequences.clone(),
+        throttled: before.throttled.clone(),
         ..*before
     };
     for step in renamed.sequences.iter_mut().flat_map(|sequence| &mut sequence.launches) {

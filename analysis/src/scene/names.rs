@@ -28,6 +28,7 @@ pub enum CallKind {
     BlockingCopy,
     AsyncCopy,
     KernelLaunch,
+    GraphLaunch,
     Other,
 }
 
@@ -51,6 +52,7 @@ pub struct Names {
 fn call_kind(name: &str) -> CallKind {
     let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
     match name {
+        _ if name.ends_with("GraphLaunch") => CallKind::GraphLaunch,
         _ if has(&["Graph"]) => CallKind::Other,
         "cuCtxSynchronize" | "cudaDeviceSynchronize" | "cudaThreadSynchronize" => {
             CallKind::WaitsForDevice

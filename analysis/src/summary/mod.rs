@@ -1,17 +1,23 @@
 //! Where the time and memory went, over any number of processes.
 
 mod gpu;
+mod hardware;
+mod limits;
 pub(crate) mod memory;
 mod model;
+pub(crate) mod paging;
 mod straggler;
 mod tables;
 mod tally;
+mod telemetry;
 mod timeline;
 
 use std::collections::BTreeMap;
 
-use tracer_events::{ContextId, DeviceId, End, Name, StreamId, ThreadId, Timestamp};
+use tracer_events::{ContextId, DeviceId, End, Name, Span, StreamId, ThreadId, Timestamp};
 
+pub use self::hardware::*;
+use self::limits::Limits;
 pub use self::model::*;
 use self::straggler::Rank;
 use self::tables::{Section, Sums, spread};
@@ -41,6 +47,8 @@ struct Rows {
     threads: Vec<Group>,
     streams: Vec<Group>,
     memory: Vec<Peak>,
+    unified_memory: Vec<UnifiedMemory>,
+    telemetry: Vec<Telemetry>,
 }
 
 /// Takes processes in any order, and keeps of each only its rows.
@@ -53,6 +61,10 @@ pub struct Summariser {
     gpus: BTreeMap<GpuKey, KnownGpu>,
     rows: BTreeMap<usize, Rows>,
     ranks: BTreeMap<usize, Rank>,
+    limits: BTreeMap<Name, Limits>,
+    has_samples: bool,
+    /// Joules, and the time that they are of.
+    energies: BTreeMap<GpuKey, Vec<(Span, f64)>>,
     totals: Totals,
     is_incomplete: bool,
     has_selected_range: bool,
@@ -77,6 +89,7 @@ fn notes(Studied { scene, tally, .. }: &Studied) -> Vec<String> {
         scene.process.kept_from.map(|_| "the beginning of the run is left out".into()),
         scene.has_paused.then(|| "only capture windows were recorded".into()),
         (!scene.records("gpu")).then(|| "GPU work was not recorded; use --record default".into()),
+        scene.records("exact-counters").then(|| "exact counters ran kernels alone and several times, so the times are not the program's own".into()),
         (tally.late > 0).then(|| {
             format!(
                 "{} came too late to count wholly as busy time",
@@ -144,6 +157,11 @@ impl Summariser {
         for (group, times) in &tally.range_times {
             self.ranges.entry(scene.ranges.group(*group).name.clone()).or_default().1.merge(times);
         }
+        for (name, limits) in &tally.limits.kernels {
+            self.limits.entry(scene.names.text(*name).clone()).or_default().merge(limits);
+        }
+        self.has_samples |= tally.limits.has_samples;
+        let telemetry = self.add_telemetry(studied);
         // PyTorch makes many, and uses few.
         streams.retain(|_, sums| sums.counts.gpu_ns() > 0);
 
@@ -181,6 +199,8 @@ impl Summariser {
                 .map(|(id, sums)| group(Grouping::Stream, stream(id), sums))
                 .collect(),
             memory: memory::peaks(scene, self.origin).collect(),
+            unified_memory: tally.paging.report(scene).collect(),
+            telemetry,
         };
         self.rows.insert(index, rows);
         self.ranks.insert(index, Rank { who, time, collectives });
@@ -190,9 +210,21 @@ impl Summariser {
         self.totals.duration_ns =
             self.totals.duration_ns.max(scene.filter.clip(self.origin, last).nanoseconds());
         self.totals.processes += 1;
+        self.totals.launch_calls += tally.launch_calls;
+        self.totals.copy_calls += tally.copy_calls;
         self.totals.contexts += scene.contexts.len() as u64;
         self.is_incomplete |= !scene.end.as_ref().is_some_and(End::is_complete);
         self.has_selected_range |= tally.has_selected_range;
+    }
+
+    fn add_telemetry(&mut self, Studied { scene, tally, .. }: &Studied) -> Vec<Telemetry> {
+        let note_energy = |(device, span, telemetry): (_, Option<Span>, Telemetry)| {
+            if let Some(energy) = span.zip(telemetry.energy_joules) {
+                self.energies.entry(gpu_key(scene, device)).or_default().push(energy);
+            }
+            telemetry
+        };
+        tally.telemetry.report(scene).map(note_energy).collect()
     }
 
     fn add_gpus(&mut self, index: usize, Studied { scene, tally, .. }: &Studied) -> Times {
@@ -286,14 +318,34 @@ impl Summariser {
             ranges,
             straggler: straggler::find(&self.ranks.into_values().collect::<Vec<_>>()),
             memory: Vec::new(),
+            unified_memory: Vec::new(),
+            telemetry: Vec::new(),
+            energy_joules: self.energies.into_values().map(telemetry::energy).reduce(|a, b| a + b),
         };
+        for row in &mut summary.tables.kernels {
+            if let Some(limits) = self.limits.get(&row.name) {
+                (row.occupancy, row.counters) =
+                    (limits.occupancy(), limits.counters(row.spread.total_ns));
+            }
+        }
+        if self.has_samples
+            && summary.tables.kernels.iter().take(3).any(|row| row.counters.is_none())
+        {
+            let note = "some kernels are too short or overlap too much to have samples of their own; use a shorter --sample-interval, or --exact-kernels";
+            summary.notes.push(note.into());
+        }
         for rows in self.rows.into_values() {
             summary.processes.extend(rows.process);
             summary.contexts.extend(rows.contexts);
             summary.threads.extend(rows.threads);
             summary.streams.extend(rows.streams);
             summary.memory.extend(rows.memory);
+            summary.unified_memory.extend(rows.unified_memory);
+            summary.telemetry.extend(rows.telemetry);
         }
+        summary.unified_memory.sort_by_key(|one| {
+            std::cmp::Reverse(one.traffic.to_device_bytes.saturating_add(one.traffic.to_host_bytes))
+        });
         summary.memory.sort_by_key(|peak| std::cmp::Reverse(peak.peak_bytes));
         summary
     }

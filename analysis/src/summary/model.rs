@@ -3,6 +3,7 @@
 use serde::Serialize;
 use tracer_events::Name;
 
+use super::{KernelCounters, KernelOccupancy, Telemetry, UnifiedMemory};
 use crate::Who;
 
 #[derive(Debug, Serialize)]
@@ -25,6 +26,11 @@ pub struct Summary {
     pub ranges: Vec<Group>,
     pub straggler: Option<Straggler>,
     pub memory: Vec<Peak>,
+    /// The most traffic first.
+    pub unified_memory: Vec<UnifiedMemory>,
+    pub telemetry: Vec<Telemetry>,
+    /// Of all GPUs.
+    pub energy_joules: Option<f64>,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -33,6 +39,10 @@ pub struct Totals {
     pub contexts: u64,
     #[serde(flatten)]
     pub work: Counts,
+    /// The calls that launched a kernel or a graph, and those that copied. They are exact also
+    /// where GPU work was not recorded.
+    pub launch_calls: u64,
+    pub copy_calls: u64,
     /// From the first event to the last.
     pub duration_ns: u64,
 }
@@ -142,6 +152,11 @@ pub struct Row {
     /// For a kernel.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub communication: Option<bool>,
+    /// For a kernel in the table of the whole trace, as is the next.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub occupancy: Option<KernelOccupancy>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub counters: Option<KernelCounters>,
 }
 
 #[derive(Debug, Serialize)]

@@ -106,6 +106,8 @@ impl Sums {
                 failed: (*section == Section::Call).then_some(stat.failed),
                 communication: (*section == Section::Kernel)
                     .then(|| kernel_names::is_communication(name)),
+                occupancy: None,
+                counters: None,
             }
         };
         stats.into_iter().map(row).collect()

@@ -6,7 +6,10 @@ use rustc_hash::FxHashMap;
 use tracer_events::{ContextId, DeviceId, Event, GpuOp, StreamId, ThreadId, Timestamp, Work};
 
 use super::gpu::{Arrival, GpuClock};
+use super::limits::LimitTally;
+use super::paging::PagingTally;
 use super::tables::{Section, Stat};
+use super::telemetry::TelemetryTally;
 use super::timeline::{COMMUNICATION, COMPUTE, COPY, NOTHING, Timeline};
 use crate::distribution::Distribution;
 use crate::scene::{
@@ -38,7 +41,12 @@ pub struct Tally {
     pub range_times: FxHashMap<GroupId, Distribution>,
     /// Operations that came after the events of their time had been counted.
     pub late: u64,
+    pub launch_calls: u64,
+    pub copy_calls: u64,
     pub has_selected_range: bool,
+    pub limits: LimitTally,
+    pub paging: PagingTally,
+    pub telemetry: TelemetryTally,
     keeps_timelines: bool,
     seen: u64,
     /// When each stream was made to wait, until work that was launched after that starts.
@@ -81,6 +89,16 @@ impl Tally {
             Happening::Other(Event::Context(context)) => {
                 self.gpu(context.device).open(scene, context.creation.nanoseconds())
             }
+            Happening::Other(Event::Process(_)) => self.limits.begin(scene),
+            Happening::Other(Event::Counted(counted)) => self.limits.counted(counted),
+            Happening::Other(Event::Sample(sample)) => {
+                self.limits.sample(sample);
+                self.telemetry.sample(scene, sample);
+            }
+            Happening::Other(Event::Counter { counter, bytes, .. }) => {
+                self.telemetry.counter(*counter, *bytes)
+            }
+            Happening::Other(Event::Paging(paging)) => self.paging.see(scene, paging),
             _ => {}
         }
     }
@@ -132,6 +150,13 @@ impl Tally {
             let stat = self.cells.entry(cell).or_default();
             stat.durations.add(call.span.nanoseconds());
             stat.failed += u64::from(call.error().is_some());
+            if call.launches && call.error().is_none() && !call.is_captured() {
+                match call.name.kind {
+                    CallKind::KernelLaunch | CallKind::GraphLaunch => self.launch_calls += 1,
+                    CallKind::BlockingCopy | CallKind::AsyncCopy => self.copy_calls += 1,
+                    _ => {}
+                }
+            }
         }
     }
 
@@ -165,7 +190,9 @@ impl Tally {
             scene,
         );
 
-        if is_selected && scene.filter.has_time(span.start) {
+        let counts = is_selected && scene.filter.has_time(span.start);
+        self.limits.operation(scene, operation, counts.then_some(name.id));
+        if counts {
             let cell = Cell {
                 context: Some(place.context),
                 stream: Some(place.stream),

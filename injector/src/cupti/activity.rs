@@ -6,7 +6,8 @@ use cupti_sys::*;
 use rustc_hash::FxHashMap;
 use tracer_events::{
     ContextId, Device, DeviceId, Direction, GraphId, GraphNode, Memcpy, ModuleWork, ModuleWorkKind,
-    Overhead, Place, Residence, Shape, Span, StreamId, ThreadId, Timestamp, Work,
+    Multiprocessor, Overhead, Paging, Place, Residence, Sample, Shape, Span, StreamId, ThreadId,
+    Timestamp, Work,
 };
 
 /// CUPTI 12.4, whose JIT records name their thread.
@@ -15,10 +16,19 @@ const MAX_NAME_BYTES: usize = 32 << 10;
 
 pub enum Activity {
     Gpu(RawOp),
-    Device(Box<Device>),
+    Device(Box<Device>, Multiprocessor),
+    Paging(Paging),
+    Samples(Vec<Sample>),
     Module(ModuleWork),
     Overhead(Overhead),
     Pool { at: Timestamp, device: DeviceId, address: u64, news: PoolNews },
+}
+
+impl Activity {
+    /// How many records it counts as.
+    pub fn weight(&self) -> usize {
+        if let Self::Samples(samples) = self { samples.len() } else { 1 }
+    }
 }
 
 /// A GPU operation as CUPTI reports it: no thread, a mangled name and perhaps no times.
@@ -32,9 +42,16 @@ pub struct RawOp {
 }
 
 pub enum RawWork {
-    /// Equal names have equal addresses.
-    Kernel(&'static str, Shape),
+    Kernel(RawKernel),
     Other(Work),
+}
+
+pub struct RawKernel {
+    /// Equal names have equal addresses.
+    pub mangled: &'static str,
+    pub shape: Shape,
+    /// A multiprocessor's shared memory, where the program has chosen how much that is.
+    pub carved_out_bytes: Option<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -124,6 +141,9 @@ impl Decoder {
                 CUPTI_ACTIVITY_KIND_MEMORY2 => memory(&*record.cast()),
                 CUPTI_ACTIVITY_KIND_MEMORY_POOL => pool(&*record.cast()),
                 CUPTI_ACTIVITY_KIND_OVERHEAD => overhead(&*record.cast()),
+                CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER => {
+                    super::paging::decode(&*record.cast()).map(Activity::Paging)
+                }
                 CUPTI_ACTIVITY_KIND_JIT => jit(record.cast(), version),
                 _ => None,
             }
@@ -148,7 +168,7 @@ impl Decoder {
 
     unsafe fn kernel(&mut self, record: &CUpti_ActivityKernel8) -> Activity {
         // SAFETY: the record's names are valid.
-        let name = unsafe { self.name(record.name) };
+        let mangled = unsafe { self.name(record.name) };
         let shape = Shape {
             grid: [record.gridX, record.gridY, record.gridZ].map(|size| size as u32),
             block: [record.blockX, record.blockY, record.blockZ].map(|size| size as u32),
@@ -157,7 +177,11 @@ impl Decoder {
             dynamic_shared_bytes: record.dynamicSharedMemory as u32,
             local_bytes: record.localMemoryPerThread,
         };
-        raw_op!(record, RawWork::Kernel(name, shape))
+        // SAFETY: the byte holds the requested cache configuration in its low four bits.
+        let prefers_cache = unsafe { record.cacheConfig.both } & 0xf != 0;
+        let has_chosen = prefers_cache || record.isSharedMemoryCarveoutRequested != 0;
+        let carved_out_bytes = has_chosen.then_some(record.sharedMemoryExecuted);
+        raw_op!(record, RawWork::Kernel(RawKernel { mangled, shape, carved_out_bytes }))
     }
 
     unsafe fn device(&mut self, record: &CUpti_ActivityDevice4) -> Option<Activity> {
@@ -179,7 +203,14 @@ impl Decoder {
             multiprocessors: record.numMultiprocessors,
             memory_bytes: record.globalMemorySize,
         };
-        (record.isCudaVisible != 0).then(|| Activity::Device(Box::new(device)))
+        let multiprocessor = Multiprocessor {
+            capability_major: record.computeCapabilityMajor,
+            warps: record.maxWarpsPerMultiprocessor,
+            blocks: record.maxBlocksPerMultiprocessor,
+            registers: record.maxRegistersPerMultiprocessor,
+            shared_bytes: record.maxSharedMemoryPerMultiprocessor,
+        };
+        (record.isCudaVisible != 0).then(|| Activity::Device(Box::new(device), multiprocessor))
     }
 }
 

@@ -62,6 +62,8 @@ pub struct Api {
     pub(super) target: Option<ReadTarget>,
     /// `cudaProfilerStart` and `cudaProfilerStop`, with whether they start.
     pub(super) profiler: Option<bool>,
+    /// The driver's calls that begin or end a stream capture, with whether they begin.
+    pub(super) capture: Option<bool>,
     /// How many words of its arguments may be handles.
     pub(super) handle_words: u8,
     /// Where among them is the GPU on which it creates a context.
@@ -134,10 +136,15 @@ impl Api {
         Some(Self {
             name: base.into(),
             launch,
-            params: Params::of(unsuffixed, base)
-                .filter(|p| parts.has(Part::Memory) || !p.is_memory()),
+            params: Params::of(unsuffixed, base).filter(|params| match params {
+                Params::Memory(_) => parts.has(Part::Memory),
+                Params::Launch(_) => parts.has(Part::Gpu),
+                Params::State(_) => true,
+            }),
             target: targets::of(unsuffixed).filter(|_| parts.has(Part::Gpu)),
             profiler: base.contains("ProfilerSt").then(|| base.ends_with("Start")),
+            capture: (base.starts_with("cuStreamBeginCapture") || base == "cuStreamEndCapture")
+                .then(|| base.contains("Begin")),
             handle_words: handles::words(unsuffixed) as u8,
             new_context_device: handles::device_of_new_context(full_name)
                 .filter(|_| parts.has(Part::Memory))
@@ -172,9 +179,9 @@ impl Apis {
         Self(all_ids().map(api).collect())
     }
 
-    /// The domain and id of each callback to enable.
-    pub(super) fn followed(&self) -> impl Iterator<Item = (u32, u32)> {
-        all_ids().zip(&self.0).filter_map(|(ids, api)| api.as_ref().map(|_| ids))
+    /// Each with its domain and id.
+    pub(super) fn followed(&self) -> impl Iterator<Item = (u32, u32, &Api)> {
+        all_ids().zip(&self.0).filter_map(|((domain, id), api)| Some((domain, id, api.as_ref()?)))
     }
 
     #[inline]

@@ -96,10 +96,10 @@ impl Buffers {
         activities
     }
 
-    fn deliver(&self, activities: Vec<Activity>) {
+    pub fn deliver(&self, activities: Vec<Activity>) {
         let mut waiting = lock(&self.waiting);
         if waiting.count < MAX_WAITING {
-            waiting.count += activities.len();
+            waiting.count += activities.iter().map(Activity::weight).sum::<usize>();
             waiting.activities.push(activities);
         } else {
             let matters = |activity: &&Activity| !matches!(activity, Activity::Overhead(_));

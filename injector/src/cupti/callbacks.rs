@@ -8,12 +8,13 @@ use tracer_settings::Part;
 
 use super::apis::{Api, ContextCall, Launch};
 use super::client::Client;
-use super::footprint::Footprint;
+use super::counters::Turn;
 use super::functions::Functions;
 use super::params::{Params, Returned, stream_ref};
-use super::resources;
 use super::targets::ReadTarget;
+use super::{attention, resources};
 use crate::host::{ApiId, Effect, Exit, Handle, Record, ThreadState, with_thread};
+use crate::nvml::Footprint;
 use crate::stacks::{Allowance, RawStack};
 use crate::{clock, status, teardown, window};
 
@@ -24,6 +25,8 @@ const NOT_READY: u32 = 600;
 #[derive(Default)]
 pub struct CallState {
     depth: u8,
+    /// Its correlation id, and [`attention::changes`] when it began.
+    outermost: (u32, u32),
     /// A bit for each depth whose call has a slice.
     shown: u64,
     /// The same, for those that launch.
@@ -32,6 +35,8 @@ pub struct CallState {
     entered: Timestamp,
     pub(super) context_call: Option<(ContextCall, Timestamp)>,
     footprint: Option<Footprint>,
+    /// Of the launch that it is in, when there are exact counters.
+    turn: Option<Turn>,
     stacks: Allowance,
     failure_stacks: Allowance,
     pub(super) nodes_created: u32,
@@ -42,6 +47,15 @@ pub struct CallState {
     own_stream: Option<(u32, StreamId)>,
 }
 
+impl CallState {
+    /// A call inside another has that one's correlation id.
+    #[inline]
+    fn has_missed_an_exit(&self, entering: &CUpti_CallbackData) -> bool {
+        let (correlation, changes) = self.outermost;
+        self.depth > 0 && entering.correlationId != correlation && attention::changes() != changes
+    }
+}
+
 fn bit(depth: u8) -> u64 {
     1u64.checked_shl(depth.into()).unwrap_or(0)
 }
@@ -49,7 +63,7 @@ fn bit(depth: u8) -> u64 {
 /// # Safety
 /// `data` must be what CUPTI passes for this `domain` and `id`, and not null.
 #[inline]
-pub unsafe fn handle(client: &Client, domain: u32, id: u32, data: *const c_void) {
+pub unsafe fn handle(client: &'static Client, domain: u32, id: u32, data: *const c_void) {
     // SAFETY: the domain says which struct `data` is.
     unsafe {
         match domain {
@@ -73,11 +87,14 @@ pub unsafe fn handle(client: &Client, domain: u32, id: u32, data: *const c_void)
 #[inline]
 unsafe fn enter(
     thread: &mut ThreadState,
-    client: &Client,
+    client: &'static Client,
     id: ApiId,
     api: &Api,
     data: &CUpti_CallbackData,
 ) {
+    if thread.calls.has_missed_an_exit(data) {
+        (thread.calls.depth, thread.calls.shown, thread.calls.launching) = (0, 0, 0);
+    }
     let calls = &mut thread.calls;
     let depth = calls.depth;
     calls.depth = depth.saturating_add(1);
@@ -86,6 +103,7 @@ unsafe fn enter(
             teardown::hold_if_exiting();
         }
         (calls.nodes_created, calls.local_bytes) = (0, None);
+        calls.outermost = (data.correlationId, attention::changes());
         api.profiler.inspect(|&starts| window::profiler_call(starts));
     }
     // GPU work needs a call for its arrow, even when a call that launches nothing made it.
@@ -116,6 +134,13 @@ unsafe fn enter(
     {
         // SAFETY: `api.target` was chosen for this function.
         let target = unsafe { target(&mut thread.calls, client, api, read, data) };
+        if let (Some(exact), Record::Target { kernel, .. }) = (&client.exact, &target)
+            && api.launch != Some(Launch::Other)
+        {
+            // SAFETY: the call is about to launch that kernel, or a graph.
+            thread.calls.turn =
+                unsafe { exact.before_launch(client, thread, kernel.copied(), data) };
+        }
         thread.record(at, target);
     }
 }
@@ -136,6 +161,17 @@ unsafe fn exit(thread: &mut ThreadState, client: &Client, api: &Api, data: &CUpt
     let result = data.functionReturnValue.cast::<u32>();
     // SAFETY: these functions return a 32-bit status.
     let status = if api.returns_status && !result.is_null() { unsafe { *result } } else { 0 };
+
+    if let Some(begins) = api.capture {
+        let change = if begins { (status == 0).into() } else { -1 };
+        client.attend(|reasons| reasons.captures = reasons.captures.saturating_add_signed(change));
+    }
+    if let Some(exact) = &client.exact
+        && let Some(turn) = calls.turn.take_if(|_| api.target.is_some())
+    {
+        exact.after_launch(turn, thread, status == 0);
+    }
+    let calls = &mut thread.calls;
 
     let call = || {
         let (cupti, per_thread_stream) = (&client.cupti, api.per_thread_stream);

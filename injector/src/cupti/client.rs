@@ -6,12 +6,14 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering::SeqCst};
 use std::sync::{Mutex, OnceLock};
 
 use cupti_sys::*;
-use tracer_events::Timestamp;
+use tracer_events::{Sample, Timestamp};
 use tracer_settings::{Part, Parts};
 
+use super::attention::{Attention, Reasons};
 use super::buffers::{Buffers, Delivery};
+use super::counters::Exact;
 use super::kinds::Kinds;
-use super::{Apis, Cupti, Driver, callbacks, guest};
+use super::{Activity, Apis, Cupti, Driver, callbacks, guest};
 use crate::clock;
 use crate::status::{self, lock};
 
@@ -30,6 +32,8 @@ pub struct Client {
     pub driver: Driver,
     pub apis: Apis,
     pub parts: Parts,
+    pub(super) exact: Option<Exact>,
+    pub(super) attention: Attention,
     buffers: Buffers,
     subscriber: AtomicPtr<CUpti_Subscriber_st>,
     /// The kinds that are on for us.
@@ -61,6 +65,8 @@ impl Client {
             driver,
             apis,
             parts,
+            exact: parts.has(Part::ExactCounters).then(Exact::default),
+            attention: Attention::default(),
             buffers,
             subscriber,
             kinds,
@@ -108,7 +114,12 @@ impl Client {
         let resources = RESOURCE_CALLBACKS.map(|id| (CUPTI_CB_DOMAIN_RESOURCE, id));
         resources
             .into_iter()
-            .chain(self.apis.followed())
+            .chain(
+                self.apis
+                    .followed()
+                    .filter(|(.., api)| self.wants_callbacks(api, Reasons::default()))
+                    .map(|(domain, id, _)| (domain, id)),
+            )
             .chain([(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR)])
     }
 
@@ -153,7 +164,11 @@ impl Client {
 
     /// The kinds that we may ever turn on.
     pub(super) fn own_kinds(&self) -> Kinds {
-        self.state_kinds().into_iter().chain(self.gpu_kinds()).collect()
+        let paging = self
+            .parts
+            .has(Part::UnifiedMemory)
+            .then_some(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
+        self.state_kinds().into_iter().chain(self.gpu_kinds()).chain(paging).collect()
     }
 
     pub(super) fn wants_kind(&self, kind: CUpti_ActivityKind) -> bool {
@@ -168,7 +183,7 @@ impl Client {
         unsafe { switch(kind) }
     }
 
-    fn switch(&self, kinds: Vec<CUpti_ActivityKind>, on: bool) -> Result<(), String> {
+    pub(super) fn switch(&self, kinds: Vec<CUpti_ActivityKind>, on: bool) -> Result<(), String> {
         let changes = |&kind: &_| lock(&self.kinds).set(kind, on) != on;
         let mut changed =
             kinds.into_iter().filter(changes).filter(|&kind| on || !guest::kinds().has(kind));
@@ -178,6 +193,7 @@ impl Client {
     }
 
     pub fn set_gpu_recording(&self, on: bool) -> Result<(), String> {
+        self.attend(|reasons| reasons.is_recording = on);
         if self.is_closed() || !self.parts.has(Part::Gpu) {
             Ok(())
         } else {
@@ -198,7 +214,7 @@ impl Client {
         if self.closed.swap(true, SeqCst) {
             return;
         }
-        let _ = self.switch([self.state_kinds(), self.gpu_kinds()].concat(), false);
+        let _ = self.switch(self.own_kinds().iter().collect(), false);
         // A guest that has come needs our subscription. One that comes later gets CUPTI itself.
         if !guest::has_come() {
             let subscriber = self.subscriber.swap(std::ptr::null_mut(), SeqCst);
@@ -245,6 +261,16 @@ impl Client {
     /// Whether CUPTI still holds a buffer that it got before `time`.
     pub(super) fn withholds_from(&self, time: Timestamp) -> bool {
         self.buffers.oldest_outstanding().is_some_and(|oldest| oldest < time)
+    }
+
+    /// Why no kernel has exact counters, if they were asked for and nothing else has said so.
+    pub fn uncounted(&self) -> Option<String> {
+        self.exact.as_ref()?.unused()
+    }
+
+    /// Hands them to the writer, with CUPTI's records.
+    pub fn deliver(&self, samples: Vec<Sample>) {
+        self.buffers.deliver(vec![Activity::Samples(samples)]);
     }
 
     pub fn take_delivery(&self) -> Delivery {

@@ -62,7 +62,7 @@ impl Driver {
     }
 
     /// The GPU's PCI address.
-    pub(super) fn bus(&self, device: c_int) -> Option<String> {
+    pub fn bus(&self, device: c_int) -> Option<String> {
         let mut text = [0; 32];
         // SAFETY: it writes at most that many bytes.
         (unsafe { self.bus?(text.as_mut_ptr(), text.len() as c_int, device) } == 0).then_some(())?;
@@ -70,7 +70,7 @@ impl Driver {
     }
 
     /// Drivers before CUDA 12.3 do not say.
-    pub(super) fn has_mps(&self, device: DeviceId) -> bool {
+    pub fn has_mps(&self, device: DeviceId) -> bool {
         let mut enabled = 0;
         // SAFETY: the output is valid for writing.
         self.device_attribute.is_some_and(|get| unsafe { get(&mut enabled, CU_DEVICE_ATTRIBUTE_MPS_ENABLED, device.0 as c_int) } == 0) && enabled != 0

@@ -21,6 +21,14 @@ pub struct Cupti {
     handle: usize,
 }
 
+/// # Safety
+/// `text` must be null or a C string.
+pub(super) unsafe fn owned(text: *const std::ffi::c_char) -> String {
+    // SAFETY: as the caller vouches.
+    let text = if text.is_null() { c"" } else { unsafe { CStr::from_ptr(text) } };
+    text.to_string_lossy().into()
+}
+
 fn mapped_files() -> Vec<PathBuf> {
     let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
     let path = |line: &[u8]| {
@@ -123,7 +131,10 @@ impl Cupti {
         // SAFETY: functions with CUPTI's names are CUPTI's, and the library is never closed.
         let functions = unsafe { Functions::resolve(|name| symbol(library, name)) }
             .map_err(|missing| format!("lacks {missing}"))?;
-        let version = version(library).filter(|&version| version >= OLDEST_VERSION);
+        // Without a driver 13.5 does not tell its version, but can still list a chip's metrics.
+        let is_recent = || !symbol(library, c"cuptiPmSamplingStart").is_null();
+        let version = version(library).or_else(|| is_recent().then_some(OLDEST_VERSION));
+        let version = version.filter(|&version| version >= OLDEST_VERSION);
         let version = version.ok_or("is older than CUDA 11.8")?;
         let path = path_of(functions.cuptiGetVersion as *const _).unwrap_or_default();
         Ok(Self { functions, version, path, handle: library.expose_provenance() })
@@ -141,20 +152,19 @@ impl Cupti {
         if result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED {
             return Err("another profiler holds CUPTI; run the program without it".into());
         }
-        let mut text = c"an unknown error".as_ptr();
-        // SAFETY: CUPTI leaves `text` alone or points it to a static C string.
-        let text = unsafe {
-            (self.functions.cuptiGetResultString)(result, &mut text);
-            if text.is_null() {
-                c"".to_string_lossy()
-            } else {
-                CStr::from_ptr(text).to_string_lossy()
-            }
-        };
-        let Self { path, version, .. } = self;
+        let (Self { path, version, .. }, text) = (self, self.error_name(result));
         Err(format!(
             "{path:?} (version {version}) cannot {action}: {text}; {REMEDY} that suits the driver"
         ))
+    }
+
+    pub(super) fn error_name(&self, result: CUptiResult) -> String {
+        let mut text = c"an unknown error".as_ptr();
+        // SAFETY: CUPTI leaves `text` alone or points it to a static C string.
+        unsafe {
+            (self.functions.cuptiGetResultString)(result, &mut text);
+            owned(text)
+        }
     }
 
     pub(super) fn callback_name(&self, domain: CUpti_CallbackDomain, id: u32) -> Option<String> {

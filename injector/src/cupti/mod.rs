@@ -3,21 +3,23 @@
 mod activity;
 mod apis;
 mod arrays;
+mod attention;
 mod buffers;
 mod callbacks;
 mod client;
+pub mod counters;
 mod driver;
-mod footprint;
 mod functions;
 pub mod guest;
 mod handles;
 mod kinds;
 pub mod library;
+mod paging;
 mod params;
 mod resources;
 mod targets;
 
-pub use activity::{Activity, PoolNews, RawOp, RawWork};
+pub use activity::{Activity, PoolNews, RawKernel, RawOp, RawWork};
 pub use apis::{Apis, Launch};
 pub use callbacks::CallState;
 pub use client::Client;

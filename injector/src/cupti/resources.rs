@@ -7,15 +7,15 @@ use tracer_settings::Part;
 use super::apis::ContextCall;
 use super::client::Client;
 use super::functions;
-use crate::clock;
 use crate::host::{Effect, ThreadState};
 use crate::stacks::RawStack;
+use crate::{clock, probes};
 
 /// # Safety
 /// `data` must be what CUPTI passes for `id`.
 pub unsafe fn handle(
     thread: &mut ThreadState,
-    client: &Client,
+    client: &'static Client,
     id: u32,
     data: &CUpti_ResourceData,
 ) -> Option<()> {
@@ -30,7 +30,7 @@ pub unsafe fn handle(
                     _ => (ContextKind::Unknown, clock::now()),
                 };
                 let default_stream = cupti.stream_id(context, std::ptr::null_mut(), false);
-                Effect::ContextCreated {
+                thread.note(Effect::ContextCreated {
                     handle: context.into(),
                     id,
                     device,
@@ -39,7 +39,9 @@ pub unsafe fn handle(
                     began,
                     mps: client.driver.has_mps(device),
                     stack: client.parts.has(Part::Stacks).then(RawStack::take),
-                }
+                });
+                probes::start(client, thread, device);
+                return None;
             }
             CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING => {
                 let how = match thread.calls.context_call {

@@ -10,7 +10,7 @@ pub use nvtx::{GetExportTable, domain_pop, domain_push, install as install_nvtx}
 pub use nvtx_payload::install as install_nvtx_payload;
 pub use queue::{Collector, first_use};
 pub use record::{
-    Annotated, ApiId, Effect, Exit, Handle, Named, Nvtx, Record, Space, Stamped, StreamRef,
+    Annotated, ApiId, Counts, Effect, Exit, Handle, Named, Nvtx, Record, Space, Stamped, StreamRef,
 };
 pub use thread::{ThreadState, ignore_this_thread, with_thread};
 use tracer_settings::{Part, Parts};

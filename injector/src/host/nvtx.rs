@@ -110,8 +110,9 @@ fn record<T>(make: impl FnOnce(&mut ThreadState) -> (Option<Nvtx>, T)) -> Option
     let queue = |thread: &mut ThreadState| {
         let (nvtx, result) = make(thread);
         if let Some(nvtx) = nvtx {
+            let id = thread.id;
             let record = |nvtx| thread.record(clock::now(), Record::Nvtx(Box::new(nvtx)));
-            window::around_range(thread.id, nvtx, record);
+            window::around_range(id, nvtx, record);
         }
         result
     };

@@ -1,11 +1,14 @@
 //! One queue for each thread, all within one memory budget. A record that does not fit is counted.
 //!
-//! Only its thread and the writer ever lock a queue, and the writer only to swap two vectors.
+//! A thread publishes a record with one plain store. A lock would make it wait for its earlier
+//! writes too, and in a launch those go to the GPU. When its ring is full, it goes on in a new one.
 
+use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
+use rtrb::{Consumer, Producer, PushError, RingBuffer};
 use tracer_events::{ThreadId, Timestamp};
 
 use super::record::{Effect, Record, Stamped};
@@ -18,28 +21,26 @@ const BUDGET_BEFORE_CUDA: usize = 8 << 20;
 /// About a second of calls at the highest rate that the driver sustains.
 const BUDGET: usize = 64 << 20;
 /// Queues draw on the budget in steps, so that they rarely share a cache line.
-const GRANT: usize = 16 << 10;
-const PREFETCH_RECORDS: usize = 4;
+const GRANT: usize = 4 << 10;
+const FIRST_RING: usize = 64;
+/// What one thread can record between two collections.
+const LARGEST_RING: usize = 32 << 10;
 
 static LIMIT: AtomicUsize = AtomicUsize::new(BUDGET_BEFORE_CUDA);
 static GRANTED: AtomicUsize = AtomicUsize::new(0);
 static LOST: AtomicU64 = AtomicU64::new(0);
 static FIRST_USE: AtomicU64 = AtomicU64::new(0);
-static QUEUES: PerProcess<Mutex<Vec<Arc<Queue>>>> = PerProcess::new();
+static QUEUES: PerProcess<Mutex<Vec<Arc<Rings>>>> = PerProcess::new();
 
-#[derive(Default)]
-#[repr(align(128))]
+/// The writer's ends of one thread's rings, oldest first.
+type Rings = Mutex<VecDeque<Consumer<Stamped>>>;
+
+/// A thread's end.
 pub struct Queue {
-    batch: Mutex<Batch>,
-    /// The writer's vector, kept at the size that this thread needs.
-    spare: Mutex<Vec<Stamped>>,
-}
-
-#[derive(Default)]
-struct Batch {
-    records: Vec<Stamped>,
-    used: usize,
+    ring: Producer<Stamped>,
+    /// What is left of its grant.
     granted: usize,
+    rings: Arc<Rings>,
 }
 
 pub fn raise_budget() {
@@ -54,8 +55,7 @@ pub fn forget_all() {
 }
 
 pub fn push_for_no_thread(effect: Effect) {
-    let queue = Queue::register();
-    queue.push(Stamped {
+    Queue::register().push(Stamped {
         at: clock::now(),
         thread: ThreadId(0),
         record: Record::Effect(Box::new(effect)),
@@ -67,47 +67,45 @@ pub fn first_use() -> Option<Timestamp> {
     Some(Timestamp(FIRST_USE.load(Relaxed))).filter(|first| first.0 > 0)
 }
 
+/// Its thread has ended, and all its records are taken.
+fn is_spent(rings: &Arc<Rings>) -> bool {
+    Arc::strong_count(rings) == 1 && lock(rings).iter().all(Consumer::is_empty)
+}
+
 impl Queue {
-    pub fn register() -> Arc<Self> {
+    pub fn register() -> Self {
         let _ = FIRST_USE.compare_exchange(0, clock::now().0, Relaxed, Relaxed);
-        let queue = Arc::<Self>::default();
+        let (ring, other_end) = RingBuffer::new(FIRST_RING);
+        let rings = Arc::new(Mutex::new([other_end].into()));
         let mut queues = lock(QUEUES.get());
         // Without a writer, nothing else would ever remove the queues of ended threads.
         if queues.len() == queues.capacity() {
-            queues.retain(|queue| !queue.is_spent());
+            queues.retain(|rings| !is_spent(rings));
         }
-        queues.push(queue.clone());
-        queue
-    }
-
-    fn is_spent(self: &Arc<Self>) -> bool {
-        Arc::strong_count(self) == 1 && lock(&self.batch).records.is_empty()
+        queues.push(rings.clone());
+        Self { ring, granted: 0, rings }
     }
 
     #[inline]
-    pub fn push(&self, stamped: Stamped) {
+    pub fn push(&mut self, stamped: Stamped) {
         let bytes = stamped.record.bytes();
-        let mut batch = lock(&self.batch);
-        if batch.used + bytes <= batch.granted || batch.draw(&stamped.record) {
-            batch.used += bytes;
-            batch.records.push(stamped);
-            prefetch_for_writing(batch.records.as_ptr_range().end.wrapping_add(PREFETCH_RECORDS));
+        if bytes <= self.granted || self.draw(&stamped.record) {
+            self.granted -= bytes;
+            if let Err(PushError::Full(stamped)) = self.ring.push(stamped) {
+                self.push_to_new_ring(stamped);
+            }
         }
     }
-}
 
-/// The writer's core read this memory last. Unless it is fetched ahead, unlocking waits for it.
-#[inline]
-fn prefetch_for_writing(address: *const Stamped) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch neither faults nor changes memory, whatever the address.
-    unsafe {
-        std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    #[cold]
+    fn push_to_new_ring(&mut self, stamped: Stamped) {
+        let (mut ring, other_end) =
+            RingBuffer::new(LARGEST_RING.min(2 * self.ring.buffer().capacity()));
+        let _ = ring.push(stamped);
+        lock(&self.rings).push_back(other_end);
+        self.ring = ring;
     }
-    let _ = address;
-}
 
-impl Batch {
     #[cold]
     fn draw(&mut self, record: &Record) -> bool {
         let limit = LIMIT.load(Relaxed);
@@ -127,6 +125,12 @@ impl Batch {
     }
 }
 
+impl Drop for Queue {
+    fn drop(&mut self) {
+        GRANTED.fetch_sub(self.granted, Relaxed);
+    }
+}
+
 /// The writer's end of all queues.
 #[derive(Default)]
 pub struct Collector {
@@ -142,28 +146,55 @@ impl Collector {
         // What waited last time goes now, even if the clock was set back in between.
         let cut = self.records.last().map_or(Timestamp(0), |last| last.at).max(clock::now());
         let all = lock(QUEUES.get()).clone();
-        for queue in all {
-            let mut spare = lock(&queue.spare);
-            let mut batch = lock(&queue.batch);
-            std::mem::swap(&mut batch.records, &mut spare);
-            GRANTED.fetch_sub(std::mem::take(&mut batch.granted), Relaxed);
-            batch.used = 0;
-            drop(batch);
-            // Sorting must keep each thread's order, whatever the clock did.
-            let mut latest = Timestamp(0);
-            let needed = spare.len();
-            self.records.extend(spare.drain(..).map(|mut stamped| {
-                latest = latest.max(stamped.at);
-                stamped.at = latest;
-                stamped
-            }));
-            if spare.capacity() > 8 * needed.max(1024) {
-                spare.shrink_to(4 * needed.max(1024));
-            }
-        }
-        lock(QUEUES.get()).retain(|queue| !queue.is_spent());
+        all.into_iter().for_each(|rings| self.empty(&rings));
+        lock(QUEUES.get()).retain(|rings| !is_spent(rings));
         self.records.sort_by_key(|stamped| stamped.at);
         let ready = self.records.partition_point(|stamped| everything || stamped.at <= cut);
         (self.records.drain(..ready), LOST.swap(0, Relaxed))
+    }
+
+    fn empty(&mut self, rings: &Rings) {
+        // They are read outside the lock, which the thread may want for a new one.
+        let mut taken = std::mem::take(&mut *lock(rings));
+        let (mut latest, mut bytes) = (Timestamp(0), 0);
+        for ring in &mut taken {
+            let Ok(chunk) = ring.read_chunk(ring.slots()) else { continue };
+            // Sorting must keep each thread's order, whatever the clock did.
+            self.records.extend(chunk.into_iter().map(|stamped| {
+                (latest, bytes) = (latest.max(stamped.at), bytes + stamped.record.bytes());
+                Stamped { at: latest, ..stamped }
+            }));
+        }
+        GRANTED.fetch_sub(bytes, Relaxed);
+        // The thread had left all but the last.
+        taken.pop_back().into_iter().for_each(|last| lock(rings).push_front(last));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn records_keep_their_order_while_rings_fill_and_empty() {
+        const RECORDS: u64 = 100_000;
+        let thread = ThreadId(u32::MAX);
+        let pushing = std::thread::spawn(move || {
+            let mut queue = Queue::register();
+            for number in 1..=RECORDS {
+                let record =
+                    Record::Target { kernel: None, stream: crate::host::StreamRef::Default };
+                queue.push(Stamped { at: Timestamp(number), thread, record });
+            }
+        });
+        let (mut collector, mut times, mut has_ended) = (Collector::default(), Vec::new(), false);
+        while !std::mem::replace(&mut has_ended, pushing.is_finished()) {
+            let (records, lost) = collector.collect(true);
+            assert_eq!(lost, 0);
+            times.extend(
+                records.filter(|stamped| stamped.thread == thread).map(|stamped| stamped.at.0),
+            );
+        }
+        assert!(times.into_iter().eq(1..=RECORDS));
     }
 }

@@ -1,8 +1,10 @@
 //! What a thread leaves in its queue: raw facts, with handles that the writer resolves later.
 
+use std::sync::Arc;
+
 use tracer_events::{
-    ContextEnding, ContextId, ContextKind, DeviceId, MemoryKind, Name, Payload, RangeId, Resource,
-    Span, StreamId, ThreadId, Timestamp,
+    ContextEnding, ContextId, ContextKind, DeviceId, Measure, MemoryKind, Name, Payload, RangeId,
+    Resource, Span, StreamId, ThreadId, Timestamp,
 };
 
 use crate::stacks::RawStack;
@@ -79,6 +81,11 @@ pub enum Effect {
     ThreadEnded,
     Recording(bool),
     Overhead(&'static str, Span),
+    Warning(String),
+    /// The kernel with this correlation id runs for exact counters, so CUPTI will not time it.
+    Counting(u32),
+    /// `None` if that failed.
+    Counted(u32, Option<Box<Counts>>),
     /// Of the call that the thread is in.
     Stack(Box<RawStack>),
     /// The arguments of a call that failed.
@@ -174,6 +181,12 @@ pub enum Effect {
         address: u64,
         bytes: u64,
     },
+}
+
+pub struct Counts {
+    /// Of one run of the kernel.
+    pub span: Span,
+    pub values: Vec<(Arc<Measure>, f64)>,
 }
 
 /// Text from the program. The handles that we give to NVTX are leaked [`Name`]s.

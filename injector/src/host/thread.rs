@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_void};
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use tracer_events::{Name, ThreadId, Timestamp};
 
@@ -13,7 +13,7 @@ use crate::{clock, status};
 
 pub struct ThreadState {
     pub id: ThreadId,
-    queue: Arc<Queue>,
+    queue: Queue,
     pub calls: CallState,
     /// How many NVTX ranges are pushed in each domain.
     pub range_depths: Vec<(Option<&'static Name>, u32)>,
@@ -72,7 +72,7 @@ fn create() -> *mut ThreadState {
         // SAFETY: the key is valid. Any value but null makes its destructor run.
         unsafe { libc::pthread_setspecific(key, UNAVAILABLE.cast()) };
     }
-    let state = ThreadState {
+    let mut state = ThreadState {
         // SAFETY: `gettid` has no arguments. glibc has no wrapper for it before 2.30.
         id: ThreadId(unsafe { libc::syscall(libc::SYS_gettid) } as u32),
         queue: Queue::register(),
@@ -88,7 +88,7 @@ unsafe extern "C" fn ended(_: *mut c_void) {
         let state = STATE.replace(std::ptr::null_mut());
         if !state.is_null() && state != UNAVAILABLE {
             // SAFETY: it came from `create`, and the slot no longer points to it.
-            let state = unsafe { Box::from_raw(state) };
+            let mut state = unsafe { Box::from_raw(state) };
             state.note(Effect::ThreadName(kernel_name()));
             state.note(Effect::ThreadEnded);
         }
@@ -97,11 +97,11 @@ unsafe extern "C" fn ended(_: *mut c_void) {
 
 impl ThreadState {
     #[inline]
-    pub fn record(&self, at: Timestamp, record: Record) {
+    pub fn record(&mut self, at: Timestamp, record: Record) {
         self.queue.push(Stamped { at, thread: self.id, record });
     }
 
-    pub fn note(&self, effect: Effect) {
+    pub fn note(&mut self, effect: Effect) {
         self.record(clock::now(), Record::Effect(Box::new(effect)));
     }
 }

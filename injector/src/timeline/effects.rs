@@ -40,6 +40,9 @@ impl Timeline {
                 self.overhead(Overhead { name: name.into(), thread, span })
             }
 
+            Effect::Warning(message) => self.warn(at, message),
+            Effect::Counting(correlation) => self.expect_counts(correlation),
+            Effect::Counted(correlation, counts) => self.add_counts(correlation, counts, at),
             Effect::Stack(stack) => {
                 let stack = self.stacks.text(stack);
                 self.describe_call(thread, |args| args.stack = Some(stack));
@@ -190,6 +193,9 @@ impl Timeline {
             Effect::Allocated { context, kind, address, bytes, stack } => {
                 let stack = stack.map(|stack| self.stacks.text(stack));
                 self.graveyard.reuse(address, bytes);
+                if self.parts.has(Part::UnifiedMemory) {
+                    self.managed.allocated(kind, address, bytes, at);
+                }
                 self.ledger.allocate(
                     Allocation { at, thread, context, kind, address, bytes, stack },
                     change,
@@ -198,6 +204,7 @@ impl Timeline {
             }
             Effect::Freed { space, address, entered } => {
                 let bytes = self.ledger.free(space, address, entered, change);
+                self.managed.freed(address, entered, at);
                 self.describe_memory(thread, Some(address), bytes);
             }
             Effect::Refused { address, bytes } => self.describe_memory(thread, address, bytes),

@@ -1,12 +1,15 @@
 //! GPU operations: joining each to its call, and deciding whether its times can be believed.
 
 use rustc_hash::FxHashMap;
-use tracer_events::{Event, GpuOp, Place, Span, Timestamp, Untimed, Work};
+use tracer_events::{
+    Counted, DeviceId, Event, GpuOp, Kernel, Multiprocessor, Occupancy, Place, Span, Timestamp,
+    Untimed, Work,
+};
 
 use tracer_settings::Part;
 
 use super::Timeline;
-use crate::cupti::{RawOp, RawWork};
+use crate::cupti::{RawKernel, RawOp, RawWork};
 
 /// A time this far before the launch, or after now, is garbage rather than skew.
 const IMPLAUSIBLE_NS: u64 = 1_000_000_000;
@@ -45,7 +48,15 @@ impl Timeline {
         }
     }
 
-    fn operation(&mut self, raw: RawOp, now: Timestamp) {
+    fn occupancy(&self, device: DeviceId, kernel: &RawKernel) -> Option<Occupancy> {
+        let whole =
+            self.multiprocessors.get(&device).filter(|_| self.parts.has(Part::Occupancy))?;
+        let shared_bytes = kernel.carved_out_bytes.unwrap_or(whole.shared_bytes);
+        Multiprocessor { shared_bytes, ..*whole }.occupancy(&kernel.shape)
+    }
+
+    pub(super) fn operation(&mut self, raw: RawOp, now: Timestamp) {
+        let Some((raw, values)) = self.counting.join(raw) else { return };
         let RawOp { place, start, end, node, .. } = raw;
         let correlation = self.launches.widen(raw.correlation);
         let origin = self.launches.claim(correlation, matches!(raw.work, RawWork::Kernel(..)));
@@ -55,9 +66,10 @@ impl Timeline {
         }
         let local_bytes = origin.as_ref().and_then(|origin| origin.local_bytes);
         let work = match raw.work {
-            RawWork::Kernel(mangled, shape) => {
-                Work::Kernel(self.kernel_names.kernel(mangled, shape, local_bytes))
-            }
+            RawWork::Kernel(kernel) => Work::Kernel(Kernel {
+                occupancy: self.occupancy(place.device, &kernel),
+                ..self.kernel_names.kernel(kernel.mangled, kernel.shape, local_bytes)
+            }),
             RawWork::Other(work) => work,
         };
         let (thread, called) = origin.as_ref().map(|origin| (origin.thread, origin.began)).unzip();
@@ -90,6 +102,8 @@ impl Timeline {
         self.idle.busy(place.context, span);
         let (shifted_ns, arrow) =
             (span.start.since(start), origin.map_or(0, |origin| origin.arrow));
+        let counted = values.map(|values| Counted { at: span.start, correlation, values });
+        self.late.extend(counted.map(Event::Counted));
         self.late.push(Event::Gpu(GpuOp {
             place,
             span,

@@ -71,6 +71,6 @@ impl KernelNames {
     ) -> Kernel {
         let (name, local_bytes) = self.get(mangled);
         shape.local_bytes = shape.local_bytes.max(asked.unwrap_or(*local_bytes));
-        Kernel { name: name.clone(), shape }
+        Kernel { name: name.clone(), shape, occupancy: None }
     }
 }

@@ -6,12 +6,14 @@
 
 mod calls;
 mod contexts;
+mod counted;
 mod effects;
 mod gpu;
 mod graveyard;
 mod idle;
 mod kernel_names;
 mod launches;
+mod managed;
 mod memory;
 mod outcomes;
 mod pools;
@@ -19,16 +21,21 @@ mod ranges;
 mod streams;
 mod threads;
 
-use tracer_events::{ContextEnding, End, Event, Loss, Losses, Timestamp, Totals};
+use rustc_hash::FxHashMap;
+use tracer_events::{
+    ContextEnding, DeviceId, End, Event, Loss, Losses, Multiprocessor, Timestamp, Totals,
+};
 use tracer_settings::{Part, Parts};
 
 use self::contexts::Contexts;
+use self::counted::Counting;
 use self::gpu::StreamClocks;
 use self::graveyard::Graveyard;
 use self::idle::Idle;
 use self::kernel_names::KernelNames;
 pub use self::kernel_names::demangle;
 use self::launches::Launches;
+use self::managed::Managed;
 use self::memory::Ledger;
 use self::outcomes::Synchronised;
 use self::pools::Pools;
@@ -41,6 +48,9 @@ use crate::stacks::Stacks;
 
 /// How far CUPTI's conversion of GPU time may put an operation before its call.
 const CLOCK_SKEW_NS: u64 = 1_000_000;
+/// What these report comes up to this much late, and belongs to no call.
+const PROBED: [Part; 3] = [Part::Counters, Part::UnifiedMemory, Part::Telemetry];
+const PROBE_LAG_NS: u64 = 600_000_000;
 const THE_END: Timestamp = Timestamp(u64::MAX);
 
 pub struct Timeline {
@@ -61,7 +71,10 @@ pub struct Timeline {
     launches: Launches,
     kernel_names: KernelNames,
     stream_clocks: StreamClocks,
+    multiprocessors: FxHashMap<DeviceId, Multiprocessor>,
+    counting: Counting,
     ledger: Ledger,
+    managed: Managed,
     pools: Pools,
     idle: Idle,
     synchronised: Synchronised,
@@ -99,7 +112,10 @@ impl Timeline {
             launches: Launches::default(),
             kernel_names: KernelNames::default(),
             stream_clocks: StreamClocks::default(),
+            multiprocessors: FxHashMap::default(),
+            counting: Counting::default(),
             ledger: Ledger::default(),
+            managed: Managed::default(),
             pools: Pools::default(),
             idle: Idle::default(),
             synchronised: Synchronised::default(),
@@ -148,7 +164,14 @@ impl Timeline {
         for activity in activities {
             match activity {
                 Activity::Gpu(operation) => operations.push(operation),
-                Activity::Device(device) => self.facts.push(Event::Device(*device)),
+                Activity::Device(device, multiprocessor) => {
+                    self.multiprocessors.insert(device.id, multiprocessor);
+                    self.facts.push(Event::Device(*device));
+                }
+                Activity::Paging(paging) => self.late.extend(self.managed.tie(paging)),
+                Activity::Samples(samples) => {
+                    self.late.extend(samples.into_iter().map(Event::Sample))
+                }
                 Activity::Module(work) => self.facts.push(Event::Module(work)),
                 // CUPTI's own threads cost the program nothing.
                 Activity::Overhead(overhead) if !self.threads.knows(overhead.thread) => {}
@@ -179,6 +202,8 @@ impl Timeline {
         let delivered = self.delivered;
         // CUPTI makes a record at some point during its call, by when the work may have started.
         let watermark = self.launches.earliest_unsettled(delivered).minus(CLOCK_SKEW_NS);
+        let is_probed = PROBED.into_iter().any(|part| self.parts.has(part));
+        let watermark = if is_probed { watermark.min(now.minus(PROBE_LAG_NS)) } else { watermark };
         self.settle(delivered, watermark, now);
     }
 
@@ -195,6 +220,7 @@ impl Timeline {
         self.pools.advance(watermark.max(self.watermark), &mut self.late);
         if watermark > self.watermark {
             self.watermark = watermark;
+            self.managed.forget_before(watermark);
             let idle = self.idle.advance(watermark);
             if self.parts.has(Part::Idle) {
                 self.late.extend(idle);

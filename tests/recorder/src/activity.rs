@@ -36,6 +36,28 @@ pub fn enable() {
     }
 }
 
+/// CUPTI refuses this until there is a context, and on some platforms always.
+pub fn enable_paging() {
+    static ONCE: std::sync::Once = std::sync::Once::new();
+    let scope = CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES;
+    let config =
+        |kind| CUpti_ActivityUnifiedMemoryCounterConfig { scope, kind, deviceId: 0, enable: 1 };
+    let mut all: Vec<_> =
+        (1..CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_COUNT).map(config).collect();
+    // SAFETY: the function is CUPTI's, and is given that many configurations.
+    ONCE.call_once(|| unsafe {
+        let functions =
+            PagingFunctions::resolve(|name| crate::symbol(&crate::LIBRARIES, name)).unwrap();
+        if (functions.cuptiActivityConfigureUnifiedMemoryCounter)(
+            all.as_mut_ptr(),
+            all.len() as u32,
+        ) == 0
+        {
+            (CUPTI.cuptiActivityEnable)(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
+        }
+    });
+}
+
 unsafe extern "C" fn requested(buffer: *mut *mut u8, size: *mut usize, records: *mut usize) {
     // Never freed, so that its address names it for the whole run.
     let fresh = vec![0u64; BUFFER_BYTES / 8].leak().as_mut_ptr();

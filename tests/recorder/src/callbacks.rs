@@ -39,6 +39,9 @@ unsafe extern "C" fn callback(_: *mut c_void, domain: u32, id: u32, data: *const
                 _ => Action::Api(api(domain, id, &*data.cast())),
             }
         });
+        if (domain, id) == (CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
+            crate::activity::enable_paging();
+        }
     }
 }
 

@@ -18,10 +18,11 @@ use tracer_recording::{Action, Blob, OUTPUT_VARIABLE, Recording, Step};
 static RECORDING: LazyLock<Mutex<Recording>> = LazyLock::new(Mutex::default);
 static EXITING: AtomicBool = AtomicBool::new(false);
 
+const LIBRARIES: [&CStr; 3] = [c"libcupti.so.13", c"libcupti.so.12", c"libcupti.so.11.8"];
+
 static CUPTI: LazyLock<Functions> = LazyLock::new(|| {
-    let names = [c"libcupti.so.13", c"libcupti.so.12", c"libcupti.so.11.8"];
     // SAFETY: the functions are CUPTI's, and the library is never closed.
-    unsafe { Functions::resolve(|name| symbol(&names, name)) }
+    unsafe { Functions::resolve(|name| symbol(&LIBRARIES, name)) }
         .expect("libcupti is on the library path")
 });
 

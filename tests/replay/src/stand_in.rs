@@ -109,6 +109,9 @@ exported! {
     fn cuptiActivitySetAttribute(_: CUpti_ActivityAttribute, _: *mut usize, _: *mut c_void) {
         CUPTI_SUCCESS
     }
+    fn cuptiActivityConfigureUnifiedMemoryCounter(_: *mut c_void, _: u32) {
+        CUPTI_SUCCESS
+    }
     fn cuptiActivityEnable(kind: CUpti_ActivityKind) {
         done(cupti().kinds.insert(kind))
     }

@@ -13,7 +13,7 @@ use std::time::Duration;
 use cupti_sys::*;
 
 use crate::callbacks::{api, plain, resource};
-use crate::{activity, answer, done, exported, lock, now};
+use crate::{activity, answer, counters, done, exported, lock, now};
 
 const NOT_INITIALIZED: u32 = 3;
 const DEINITIALIZED: u32 = 4;
@@ -186,6 +186,8 @@ exported! {
             (record.kind, record.end, record.name) = (CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, *until, name);
             (record.contextId, record.streamId, record.correlationId) = (context as u32, stream, correlation);
             [record.gridX, record.gridY, record.gridZ, record.blockX, record.blockY, record.blockZ] = [grid as i32, 1, 1, 1, 1, 1];
+            drop(busy);
+            counters::ran(&mut record);
             activity::kernel(record);
             0
         })

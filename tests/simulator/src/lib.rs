@@ -1,4 +1,4 @@
-//! A simulated driver and CUPTI in one library, for programs that fork, hang and get killed, which
+//! A simulated driver, CUPTI and NVML in one library, for programs that fork, hang and get killed, which
 //! a recording cannot replay.
 //!
 //! It does what the real ones were seen to do, and the same tests run on those:
@@ -12,7 +12,9 @@
 
 mod activity;
 mod callbacks;
+mod counters;
 mod driver;
+mod nvml;
 
 use std::sync::{Mutex, MutexGuard};
 use std::time::{SystemTime, UNIX_EPOCH};

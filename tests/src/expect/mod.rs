@@ -2,6 +2,7 @@
 //! printed, or from nsys.
 
 pub mod driver_tour;
+pub mod launches;
 pub mod pytorch;
 pub mod runtime_tour;
 pub mod samples;
@@ -90,6 +91,10 @@ fn reads_as_in_perfetto(trace: &Trace) {
 
 /// What holds for a program that ran to its end, with nothing lost.
 pub fn complete(trace: &Trace) {
+    complete_with_warnings(trace, 0);
+}
+
+pub fn complete_with_warnings(trace: &Trace, count: usize) {
     trace.expect(
         "select distinct track, @complete from timeline where name = 'Run'",
         "Trace complete|1",
@@ -100,7 +105,7 @@ pub fn complete(trace: &Trace) {
         .into_iter()
         .filter(|(_, event)| matches!(event, Event::Warning { .. }))
         .collect();
-    trace.check(warnings.is_empty(), || format!("{warnings:?}"));
+    trace.check(warnings.len() == count, || format!("{warnings:?}"));
 }
 
 pub fn same_counts_as_nsys(trace: &Trace, facts: &Facts) {

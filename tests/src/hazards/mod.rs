@@ -1,6 +1,7 @@
 //! The hazards: tiny programs of `tests/hazards` that crash, hang, fork or profile themselves. The
 //! same programs and assertions run on the simulator in CI, and on a GPU.
 
+pub mod counters;
 pub mod endings;
 pub mod guests;
 pub mod machine;
@@ -47,12 +48,22 @@ macro_rules! test_each_hazard {
             windows::a_window_that_never_opens_is_explained
             storage::our_lines_stay_out_of_a_file_that_took_stderrs_place
             windows::the_profiler_api
+            windows::they_may_open_and_close_while_threads_launch
             windows::a_delay_and_a_duration
             windows::from_the_command_line
             guests::a_second_profiler_is_served
             guests::a_second_profiler_is_served_while_we_record_no_gpu_work
             guests::a_range_can_end_through_the_payload_extension
             guests::a_tool_that_was_first_is_named
+        );
+    };
+    // These need the GPU to themselves.
+    (counters #[$attribute:meta] $run:ident) => {
+        $crate::test_each_hazard!(#[$attribute] $run:
+            counters::samples_reach_the_last_kernel_however_the_program_ends
+            counters::samples_keep_to_the_capture_window
+            counters::exact_counters_go_to_the_chosen_launches_among_other_threads
+            counters::a_wrong_choice_of_metrics_costs_one_line
         );
     };
     (#[$attribute:meta] $run:ident: $($module:ident::$name:ident)*) => {$(

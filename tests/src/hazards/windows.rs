@@ -125,3 +125,16 @@ pub fn from_the_command_line(machine: &Machine) {
     complete(&trace);
     trace.expect(GRIDS, "2|1\n4|1\n5|1");
 }
+
+pub fn they_may_open_and_close_while_threads_launch(machine: &Machine) {
+    let run = machine.preloaded("flicker", &[("TRACER_RANGE", "window")]).quiet();
+    let trace = run.trace();
+    complete(&trace);
+    trace.expect("select count(*) from slice where name = 'Alloc'", 200);
+    trace.expect("select count(*) from slice where category = 'kernel' and name = 'last'", 200);
+    // A thread that missed the end of a call would show none after it.
+    trace.expect(
+        "select count(distinct tid) from timeline where name = 'cuStreamSynchronize' and depth = 0",
+        3,
+    );
+}

@@ -1,6 +1,7 @@
 //! What `tracer summary` and `tracer audit` must say about real programs. On a GPU each program is
 //! traced anew; in CI its stored trace in `tests/traces` is read.
 
+pub mod counters;
 pub mod rules;
 pub mod summaries;
 
@@ -77,6 +78,10 @@ macro_rules! test_each_report {
             rules::memory_rules
             rules::speed_rules
             rules::failure_rules
+            rules::paging_rule
+            counters::sampled_counters_measure_known_traffic
+            counters::exact_counters_agree_with_ncu
+            counters::telemetry_gives_the_energy_and_accounts_for_memory
             rules::healthy_samples_have_no_finding
             rules::healthy_frameworks_have_no_finding
             summaries::each_cause_of_idle_time_is_what_the_program_measured

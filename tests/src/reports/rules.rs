@@ -165,6 +165,17 @@ pub fn speed_rules(source: Source) {
     check(source, "late-jit", json!({"count": 1}), "after the warm-up", "");
 }
 
+pub fn paging_rule(source: Source) {
+    let expected = json!({"bytes": 8 * MIB, "count": 1});
+    let (hit, _) = check(source, "page-faults", expected, "on page faults", "cudaMallocManaged");
+    let managed = &hit.json("summary")["unified_memory"][0];
+    assert_eq!(
+        (&managed["to_device_bytes"], &managed["to_host_bytes"]),
+        (&json!(8 * MIB), &json!(0))
+    );
+    assert!(managed["place"].as_str().unwrap().contains("page_faults"), "{managed:#}");
+}
+
 pub fn failure_rules(source: Source) {
     check(
         source,

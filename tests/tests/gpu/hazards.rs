@@ -43,3 +43,13 @@ fn a_destructor_may_wait_for_a_thread_that_launches_through_the_runtime() {
         assert_eq!((run.status.code(), &*run.stdout, &*run.stderr), (Some(7), "joined=1\n", ""));
     }
 }
+
+mod counters {
+    use super::*;
+
+    fn by_itself(hazard: fn(&Machine)) {
+        crate::alone(|| hazard(&Machine::new(false)));
+    }
+
+    tracer_tests::test_each_hazard!(counters #[ignore = "needs a GPU: run scripts/test-gpu"] by_itself);
+}

@@ -5,23 +5,47 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tracer_tests::reports::{Source, Traced};
-use tracer_tests::{Run, built, nsys_counts, nvcc, repository, scrub};
+use tracer_tests::{Run, built, nsys_counts, nvcc, oracle, repository, scrub};
 
 use crate::{alone, shared};
 
 /// These depend on how long kernels take, or on the GPU's free memory.
-const TIMED: [&str; 5] =
-    ["idle", "context-unused", "launch-bound", "needless-sync", "contexts-take-turns"];
+const TIMED: [&str; 8] = [
+    "counters",
+    "telemetry",
+    "page-faults",
+    "idle",
+    "context-unused",
+    "launch-bound",
+    "needless-sync",
+    "contexts-take-turns",
+];
+
+const RECORDED: [(&str, &str); 4] = [
+    ("counters-sampled", "--record=+counters"),
+    ("counters-exact", "--record=+exact-counters"),
+    ("telemetry", "--record=+telemetry"),
+    ("page-faults", "--record=+unified-memory"),
+];
 
 fn program(source: &str, folder: &Path) -> OsString {
     let built = folder.join(source.trim_end_matches(".cu"));
-    if built.exists() { built } else { nvcc(source, &["-g", "-lcuda"], folder) }.into()
+    if built.exists() {
+        built
+    } else {
+        nvcc(source, &["-g", "-lcuda", "-lcublas", "-lnvidia-ml"], folder)
+    }
+    .into()
 }
 
 fn trace(name: &str, folder: &Path) -> Traced {
     let stock = || repository("tests/programs/stock.py").into_os_string();
     let words: Vec<OsString> = match (name, name.split_once('.')) {
         (_, Some((rule, case))) => vec![program("audit.cu", folder), rule.into(), case.into()],
+        ("counters-sampled" | "counters-exact", _) => {
+            vec![program("counters.cu", folder), "kernels".into()]
+        }
+        ("telemetry", _) => vec![program("counters.cu", folder), "power".into()],
         ("idle", _) => vec![program("idle.cu", folder)],
         ("torch" | "torch-ranges", _) => vec!["python3".into(), stock(), "torch".into()],
         ("jax", _) => vec!["python3".into(), stock(), "jax".into()],
@@ -31,6 +55,7 @@ fn trace(name: &str, folder: &Path) -> Traced {
     let (path, mut tracer) =
         (folder.join(format!("{name}.pftrace")), Command::new(built("tracer")));
     tracer.arg("run").args(["torch-ranges", "pytest"].contains(&name).then_some("--auto-ranges"));
+    tracer.args(RECORDED.iter().filter(|(case, _)| name.starts_with(case)).map(|(_, flag)| flag));
     tracer.arg("-o").arg(&path).arg("--").args(&words).env("XLA_PYTHON_CLIENT_MEM_FRACTION", ".1");
     let is_timed = TIMED.iter().any(|timed| name.starts_with(timed));
     let run =
@@ -50,6 +75,7 @@ fn trace(name: &str, folder: &Path) -> Traced {
     let counts = match name {
         "idle" => alone(|| nsys_counts(&words)),
         "torch-ranges" => shared(|| nsys_counts(&words)),
+        "counters-exact" => alone(|| oracle("ncu.py", &[&["stream".into()], &words[..]].concat())),
         _ => String::new(),
     };
     let is_fact = |line: &&str| {

@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::mem::offset_of;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 
 use cupti_sys::*;
 use tracer_tests::{Run, repository};
@@ -24,7 +25,9 @@ type Field = (&'static str, usize, usize);
 fn read_fields() -> Vec<(&'static str, Vec<Field>)> {
     fields! {
         CUpti_ActivityKernel8: kind start end deviceId contextId streamId correlationId graphNodeId graphId name
-            gridX gridY gridZ blockX blockY blockZ registersPerThread staticSharedMemory dynamicSharedMemory localMemoryPerThread;
+            gridX gridY gridZ blockX blockY blockZ registersPerThread staticSharedMemory dynamicSharedMemory localMemoryPerThread
+            cacheConfig isSharedMemoryCarveoutRequested sharedMemoryExecuted;
+        CUpti_ActivityUnifiedMemoryCounter2: counterKind value start end address srcId dstId flags;
         CUpti_ActivityMemcpy5: start end deviceId contextId streamId correlationId graphNodeId graphId copyKind srcKind dstKind bytes;
         CUpti_ActivityMemcpyPtoP4: start end deviceId contextId streamId correlationId graphNodeId graphId copyKind srcKind dstKind bytes
             srcDeviceId dstDeviceId;
@@ -33,7 +36,8 @@ fn read_fields() -> Vec<(&'static str, Vec<Field>)> {
         CUpti_ActivityMemory3: memoryOperationType memoryKind address bytes timestamp deviceId memoryPoolConfig;
         CUpti_ActivityMemoryPool2: memoryPoolOperationType address size timestamp deviceId;
         CUpti_ActivityDevice4: id uuid migUuid isMigEnabled isCudaVisible name computeCapabilityMajor computeCapabilityMinor
-            numMultiprocessors globalMemorySize;
+            numMultiprocessors globalMemorySize maxWarpsPerMultiprocessor maxBlocksPerMultiprocessor
+            maxRegistersPerMultiprocessor maxSharedMemoryPerMultiprocessor;
         CUpti_ActivityOverhead: overheadKind objectKind objectId start end;
         CUpti_ActivityJit2: jitOperationType start end;
         CUpti_ActivityAPI: start end;
@@ -46,7 +50,7 @@ fn read_fields() -> Vec<(&'static str, Vec<Field>)> {
     .into()
 }
 
-fn include_folders(version: &str, wheels: &[&str]) -> Vec<PathBuf> {
+fn install(version: &str, wheels: &[&str]) -> PathBuf {
     let folder = repository("target/tools").join(format!("cupti-{version}"));
     if !folder.exists() {
         let partial = folder.with_extension("partial");
@@ -58,6 +62,18 @@ fn include_folders(version: &str, wheels: &[&str]) -> Vec<PathBuf> {
         assert!(run.status.success(), "{}", run.stderr);
         std::fs::rename(partial, &folder).unwrap();
     }
+    folder
+}
+
+/// The folder that they are installed in.
+pub fn newest_wheels() -> &'static Path {
+    static FOLDER: OnceLock<PathBuf> = OnceLock::new();
+    let wheels =
+        ["nvidia-cuda-cupti==13.5.76", "nvidia-cuda-runtime==13.5.*", "nvidia-cuda-crt==13.5.*"];
+    FOLDER.get_or_init(|| install("13.5", &wheels))
+}
+
+fn include_folders(folder: &Path) -> Vec<PathBuf> {
     files(&folder.join("nvidia"))
         .map(|package| package.join("include"))
         .filter(|include| include.is_dir())
@@ -68,11 +84,9 @@ fn files(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path())
 }
 
-fn check(version: &str, wheels: &[&str]) {
-    let includes: Vec<_> = include_folders(version, wheels)
-        .iter()
-        .map(|folder| format!("-I{}", folder.display()))
-        .collect();
+fn check(wheels: &Path) {
+    let includes: Vec<_> =
+        include_folders(wheels).iter().map(|folder| format!("-I{}", folder.display())).collect();
     let compile = |flag: &str, source: &str| {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(
@@ -134,20 +148,17 @@ fn check(version: &str, wheels: &[&str]) {
 
 #[test]
 fn the_oldest() {
-    check(
+    check(&install(
         "11.8",
         &[
             "nvidia-cuda-cupti-cu11==11.8.87",
             "nvidia-cuda-runtime-cu11==11.8.89",
             "nvidia-cuda-nvcc-cu11==11.8.89",
         ],
-    );
+    ));
 }
 
 #[test]
 fn the_newest() {
-    check(
-        "13.5",
-        &["nvidia-cuda-cupti==13.5.76", "nvidia-cuda-runtime==13.5.*", "nvidia-cuda-crt==13.5.*"],
-    );
+    check(newest_wheels());
 }

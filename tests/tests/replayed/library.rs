@@ -25,7 +25,7 @@ fn it_exports_only_its_entry_points_and_wrappers() {
         cuptiActivityRegisterTimestampCallback cuptiEnableAllDomains cuptiEnableCallback cuptiEnableDomain
         cuptiFinalize cuptiGetTimestamp cuptiSubscribe cuptiSubscribe_v2 cuptiUnsubscribe
         dlsym execl execle execlp execv execve execvp execvpe fexecve
-        tracer_flush tracer_pop tracer_push tracer_start tracer_stop";
+        TracerListMetrics tracer_flush tracer_pop tracer_push tracer_start tracer_stop";
     let names = |text: &str| {
         text.split_whitespace().map(String::from).collect::<std::collections::BTreeSet<_>>()
     };

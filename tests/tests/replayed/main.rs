@@ -3,6 +3,7 @@
 mod audit;
 mod bad_files;
 mod commands;
+mod counters;
 mod export;
 mod faults;
 mod gate;

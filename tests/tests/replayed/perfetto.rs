@@ -40,7 +40,7 @@ fn overlapping_touching_and_late_slices_keep_their_times() {
                 span.nanoseconds(),
                 place.stream
             ));
-            let work = Work::Kernel(Kernel { name, shape });
+            let work = Work::Kernel(Kernel { name, shape, occupancy: None });
             let operation = GpuOp {
                 place,
                 span,

@@ -56,6 +56,9 @@ fn check_whole(input: &Input) -> Result<()> {
         None => "it was cut short".into(),
         Some(end) if !end.is_complete() => end.verdict(),
         _ if input.process.kept_from.is_some() => "its beginning is missing".into(),
+        _ if input.process.recorded.iter().any(|part| part == "exact-counters") => {
+            "exact counters ran its kernels alone and several times; record it without them".into()
+        }
         _ => return Ok(()),
     };
     bail!("{:?} is no evidence for {}: {problem}", input.path, input.title())

@@ -125,6 +125,7 @@ impl Section {
         };
         let sequences = order.values().map(sequence).collect();
         Ok(Side {
+            throttled: None,
             environment: Environment { gpu, cuda, cupti, record },
             runs,
             warm_up,

@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod comparison;
+mod hardware;
 pub mod junit;
 mod markdown;
 pub mod summary;

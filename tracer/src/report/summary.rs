@@ -4,7 +4,7 @@ use serde::Serialize;
 use tracer_analysis::summary::{GpuTime, Group, Grouping, Peak, Row, Straggler, Summary, Tables};
 use tracer_analysis::units::{bytes, count, counted, percent, rate, share, time};
 
-use super::{Block, Report, Table, optional};
+use super::{Block, Report, Table, hardware, optional};
 
 const BAR: usize = 20;
 
@@ -178,14 +178,18 @@ impl View<'_> {
             )
         });
         let blocks = [
-            self.timed("Kernel", kernels, self.top),
             (!copies.is_empty()).then(|| {
                 Table::of(&["Copy", "Count", "Bytes", "Total", "Bandwidth"], copies, self.top, copy)
             }),
             self.timed("Host call", calls, self.top),
             delay.map(Block::Paragraph),
         ];
-        blocks.into_iter().flatten().collect()
+        let limits = hardware::limits(kernels, self.top, |row| self.name(row));
+        self.timed("Kernel", kernels, self.top)
+            .into_iter()
+            .chain(limits)
+            .chain(blocks.into_iter().flatten())
+            .collect()
     }
 
     fn title(&self, group: &Group) -> String {
@@ -314,9 +318,18 @@ impl View<'_> {
             [only] => format!(" on {}", only.name),
             all => format!(" on {} GPUs", count(all.len() as u64)),
         };
+        let has_only_calls = gpus.is_empty() && totals.launch_calls + totals.copy_calls > 0;
         let work = [
-            counted(totals.work.kernels, "kernel", "kernels"),
-            counted(totals.work.memcpys, "copy", "copies"),
+            if has_only_calls {
+                counted(totals.launch_calls, "launch", "launches")
+            } else {
+                counted(totals.work.kernels, "kernel", "kernels")
+            },
+            counted(
+                if has_only_calls { totals.copy_calls } else { totals.work.memcpys },
+                "copy",
+                "copies",
+            ),
             counted(totals.contexts, "context", "contexts"),
         ];
         format!("{who}{on}: {} in {}", work.join(", "), time(totals.duration_ns))
@@ -379,6 +392,8 @@ impl Report for View<'_> {
         blocks.extend(self.tables(&summary.tables));
         blocks.extend((!summary.ranges.is_empty()).then(|| self.overview(Grouping::Range)));
         blocks.extend(self.memory());
+        blocks.extend(hardware::unified_memory(summary, self.top));
+        blocks.extend(hardware::telemetry(summary, self.top));
         blocks
     }
 

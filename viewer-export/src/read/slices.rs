@@ -2,8 +2,8 @@
 
 use tracer_events::{
     Allocation, Annotation, CallArgs, CallBegin, CallEnd, ContextId, DeviceId, Dim3, Event,
-    EventId, GpuOp, GraphId, GraphNode, Kernel, Launches, Memcpy, Name, Payload, Place, ProcessKey,
-    RangeId, Shape, Span, StreamId, ThreadId, Timestamp, Work,
+    EventId, GpuOp, GraphId, GraphNode, Kernel, Launches, Memcpy, Name, Occupancy, Payload, Place,
+    ProcessKey, RangeId, Sample, Shape, Span, StreamId, ThreadId, Timestamp, Work,
 };
 
 use super::sequence::Interned;
@@ -63,6 +63,10 @@ pub fn read(
         (&Track::Allocations(context), ..) => slice.allocation(context),
         (&Track::Counter(counter), ..) => {
             slice.event.counter_value.map(|bytes| Event::Counter { counter, at, bytes })
+        }
+        (Track::Measure(device, measure), ..) => {
+            let value = slice.event.double_counter_value.filter(|value| value.is_finite());
+            Some(Event::Sample(Sample { device: *device, measure: measure.clone(), at, value }))
         }
         _ => return Ok(None),
     };
@@ -151,6 +155,7 @@ impl Slice<'_> {
                     dynamic_shared_bytes: self.id(Arg::DynamicSharedBytes)?,
                     local_bytes: self.id(Arg::LocalBytes)?,
                 },
+                occupancy: self.occupancy(),
             }),
             Category::Memcpy => Work::Memcpy(Memcpy {
                 direction: self.word(Arg::Direction)?,
@@ -175,6 +180,14 @@ impl Slice<'_> {
             thread: self.id(Arg::Thread).map(ThreadId),
             node: graph.zip(self.id(Arg::Node)).map(|(graph, index)| GraphNode { graph, index }),
             work,
+        })
+    }
+
+    fn occupancy(&self) -> Option<Occupancy> {
+        Some(Occupancy {
+            percent: self.number(Arg::Occupancy)?.try_into().ok()?,
+            limit: self.word(Arg::OccupancyLimit)?,
+            blocks: self.number(Arg::BlocksPerSm)?.try_into().ok()?,
         })
     }
 

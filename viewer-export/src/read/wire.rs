@@ -95,6 +95,7 @@ pub struct TrackEvent {
     pub name_iid: u64,
     pub track_uuid: Option<u64>,
     pub counter_value: Option<u64>,
+    pub double_counter_value: Option<f64>,
     pub first_flow: Option<u64>,
     pub flows: u32,
     /// By the iid of their name.
@@ -107,6 +108,7 @@ impl TrackEvent {
         self.annotations.clear();
         (self.r#type, self.category_iid, self.name_iid, self.flows) = (0, 0, 0, 0);
         (self.track_uuid, self.counter_value, self.first_flow) = (None, None, None);
+        self.double_counter_value = None;
         let mut fields = Fields(bytes);
         while let Some(Field { number, value, bytes }) = fields.next()? {
             match number {
@@ -116,6 +118,7 @@ impl TrackEvent {
                 10 => self.name_iid = value,
                 11 => self.track_uuid = Some(value),
                 30 => self.counter_value = Some(value),
+                44 => self.double_counter_value = Some(f64::from_bits(value)),
                 47 => {
                     (self.first_flow, self.flows) =
                         (self.first_flow.or(Some(value)), self.flows + 1)
@@ -142,5 +145,6 @@ fn annotation(bytes: &[u8]) -> Result<Option<(u64, AnnotationValue)>, &'static s
             _ => {}
         }
     }
-    Ok(found.map(|value| (name_iid, value)))
+    // One that is named in place was drawn for a fact.
+    Ok(found.filter(|_| name_iid != 0).map(|value| (name_iid, value)))
 }

@@ -80,6 +80,8 @@ impl<S: Sink> Writer<S> {
                     .args(&args)
                     .emit(INSTANT, track, *at);
             }
+            Event::Paging(paging) => self.paging(paging),
+            Event::Counted(counted) => self.counted = Some(counted.clone()),
             Event::Finding(finding) => self.finding(finding),
             Event::Module(work) => self.module(work),
             Event::Untimed(operation) => self.untimed(operation),

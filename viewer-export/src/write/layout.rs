@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 use tracer_events::{
-    Context, ContextId, ContextKind, Counter, DeviceId, Event, Name, Place, Process, StreamId,
-    ThreadId, Timestamp,
+    Context, ContextId, ContextKind, Counter, DeviceId, Event, Measure, Name, Place, Process,
+    StreamId, ThreadId, Timestamp, measures,
 };
 
 use crate::proto::{self, TrackDescriptor};
@@ -27,6 +27,8 @@ pub struct Layout {
 enum Rank {
     First,
     Numbered(u32),
+    Paging,
+    Measure(u8),
     Idle,
     Allocations,
     Counters,
@@ -37,6 +39,8 @@ impl Rank {
         match self {
             Self::First => 0,
             Self::Numbered(id) => (id % (1 << 30)) as i32 + 1,
+            Self::Paging => i32::MAX - 512,
+            Self::Measure(place) => i32::MAX - 511 + i32::from(place),
             Self::Idle => i32::MAX - 2,
             Self::Allocations => i32::MAX - 1,
             Self::Counters => i32::MAX,
@@ -143,8 +147,25 @@ impl Layout {
             Track::Idle(id) => (Track::Context(*id), Rank::Idle, "Idle".into()),
             Track::Allocations(id) => (owner(*id), Rank::Allocations, "Allocations".into()),
             Track::Counter(counter) => {
-                descriptor.counter = Some(proto::CounterDescriptor { unit: proto::UNIT_BYTES });
+                descriptor.counter = Some(proto::CounterDescriptor {
+                    unit: proto::UNIT_BYTES,
+                    ..Default::default()
+                });
                 counter_row(*counter)
+            }
+            Track::Measure(device, measure) => {
+                let unit_name = measure.unit.to_string();
+                descriptor.counter =
+                    Some(proto::CounterDescriptor { unit_name, ..Default::default() });
+                (Track::Device(*device), Rank::Measure(measure_order(measure)), measure.to_string())
+            }
+            Track::UnifiedMemory(device) => {
+                let name =
+                    if device.is_some() { "Unified memory" } else { "Unified memory on the host" };
+                (device.map_or(Track::Process, Track::Device), Rank::Paging, name.into())
+            }
+            Track::Paging(device, kind, _) => {
+                (Track::UnifiedMemory(*device), Rank::Numbered(*kind as u32), kind.word().into())
             }
             Track::Stream { place: Place { context, stream, .. }, .. } => {
                 let name = self.streams.get(&(*context, *stream)).map(|(name, _)| name);
@@ -152,7 +173,10 @@ impl Layout {
                 (Track::Context(*context), Rank::Numbered(stream.0), name)
             }
         };
-        if matches!(track, Track::Status | Track::Device(_) | Track::Context(_)) {
+        if matches!(
+            track,
+            Track::Status | Track::Device(_) | Track::Context(_) | Track::UnifiedMemory(_)
+        ) {
             // Only a track that is never merged can be renamed later.
             descriptor.sibling_merge_behavior = proto::NEVER_MERGE_SIBLINGS;
             descriptor.child_ordering = proto::EXPLICIT_CHILD_ORDER;
@@ -190,6 +214,12 @@ impl Layout {
 
 fn titled(title: String, note: Option<impl std::fmt::Display>) -> String {
     note.map(|note| format!("{title} ({note})")).unwrap_or(title)
+}
+
+/// The user's own metrics come first.
+fn measure_order(measure: &Measure) -> u8 {
+    let place = measures::IN_ORDER.iter().position(|name| measure.name.starts_with(name));
+    place.map_or(0, |place| place as u8 + 1)
 }
 
 fn owner(context: Option<ContextId>) -> Track {

@@ -3,6 +3,7 @@
 mod facts;
 mod lanes;
 mod layout;
+mod measurements;
 mod sequence;
 mod sink;
 mod slices;
@@ -13,7 +14,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 
 use rustc_hash::FxHashMap;
-use tracer_events::{Event, Place, ProcessKey, RangeId, Standing, Timestamp};
+use tracer_events::{
+    Counted, DeviceId, Event, PagingKind, Place, ProcessKey, RangeId, Standing, Timestamp,
+};
 
 use self::lanes::Lanes;
 use self::layout::Layout;
@@ -36,6 +39,9 @@ pub struct Writer<S> {
     overhead_lanes: Lanes,
     module_lanes: Lanes,
     range_lanes: Lanes,
+    paging_lanes: FxHashMap<(Option<DeviceId>, PagingKind), Lanes>,
+    /// For the kernel that comes next.
+    counted: Option<Counted>,
     open_ranges: FxHashMap<RangeId, Lane>,
     paused: bool,
 }
@@ -57,6 +63,8 @@ impl<S: Sink> Writer<S> {
             overhead_lanes: Lanes::default(),
             module_lanes: Lanes::default(),
             range_lanes: Lanes::default(),
+            paging_lanes: FxHashMap::default(),
+            counted: None,
             open_ranges: FxHashMap::default(),
             paused: false,
         }

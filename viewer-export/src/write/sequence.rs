@@ -218,6 +218,16 @@ impl<S: Sink> Sequence<S> {
         self.emit(proto::COUNTER, track, at);
     }
 
+    pub fn measurement(&mut self, track: u64, at: Timestamp, value: f64) {
+        self.draft.double_counter_value(value);
+        self.emit(proto::COUNTER, track, at);
+    }
+
+    /// An argument that is not in the vocabulary.
+    pub fn named_arg(&mut self, name: &str, value: f64) {
+        self.draft.named_annotation(name, value);
+    }
+
     /// Finishes the track event being built as a whole slice.
     pub fn span(&mut self, track: u64, span: Span) {
         self.emit(proto::SLICE_BEGIN, track, span.start);

@@ -88,6 +88,7 @@ impl<S: Sink> Writer<S> {
                 let track = self.track(Track::Counter(*counter));
                 self.sequence.counter(track, *at, *bytes);
             }
+            Event::Sample(sample) => self.sample(sample),
             _ => return false,
         }
         true
@@ -130,10 +131,11 @@ impl<S: Sink> Writer<S> {
     fn gpu(&mut self, operation: &GpuOp) {
         let GpuOp { place, span, node, ref work, .. } = *operation;
         let track = self.stream_track(place, span);
+        self.exact_counters(operation.correlation);
         let slice = &mut self.sequence;
         slice.operations += 1;
         match work {
-            Work::Kernel(Kernel { shape, .. }) => {
+            Work::Kernel(Kernel { shape, occupancy, .. }) => {
                 slice.title(Category::Kernel, work.name()).args(&args![
                     Grid = shape.grid,
                     Block = shape.block,
@@ -141,6 +143,9 @@ impl<S: Sink> Writer<S> {
                     StaticSharedBytes = shape.static_shared_bytes,
                     DynamicSharedBytes = shape.dynamic_shared_bytes,
                     LocalBytes = shape.local_bytes,
+                    Occupancy = occupancy.map(|fit| u32::from(fit.percent)),
+                    OccupancyLimit = occupancy.map(|fit| fit.limit.word()),
+                    BlocksPerSm = occupancy.map(|fit| u32::from(fit.blocks)),
                 ])
             }
             Work::Memcpy(copy) => slice.title(Category::Memcpy, work.name()).args(&args![

@@ -73,6 +73,17 @@ impl Draft {
         field(&mut self.fields, 30, VARINT, value);
     }
 
+    pub fn double_counter_value(&mut self, value: f64) {
+        field(&mut self.fields, 44, FIXED64, value.to_bits());
+    }
+
+    pub fn named_annotation(&mut self, name: &str, value: f64) {
+        nested(&mut self.fields, 4, |bytes| {
+            nested(bytes, 10, |bytes| bytes.extend(name.as_bytes()));
+            field(bytes, 5, FIXED64, value.to_bits());
+        });
+    }
+
     pub fn flow(&mut self, id: u64) {
         field(&mut self.fields, 47, FIXED64, id);
     }

@@ -8,6 +8,8 @@ use proptest::strategy::ValueTree;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use tracer_events::*;
 
+use crate::arbitrary_measurements::{measured, occupancy};
+
 pub fn config(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
@@ -17,22 +19,22 @@ pub fn example() -> Vec<Event> {
     trace(400..401).new_tree(&mut TestRunner::new(config(1))).unwrap().current()
 }
 
-fn time() -> impl Strategy<Value = Timestamp> {
+pub fn time() -> impl Strategy<Value = Timestamp> {
     prop_oneof![0..20u64, 1_800_000_000_000_000_000..1_800_000_001_000_000_000u64]
         .prop_map(Timestamp)
 }
 
-fn span() -> impl Strategy<Value = Span> {
+pub fn span() -> impl Strategy<Value = Span> {
     (time(), prop_oneof![0..3u64, 0..1u64 << 40])
         .prop_map(|(start, length)| Span::new(start, start.plus(length)))
 }
 
-fn name() -> impl Strategy<Value = Name> {
+pub fn name() -> impl Strategy<Value = Name> {
     prop_oneof!["[ab]{0,2}", "[ -~é漢\n\x1b]{0,12}", "x{200}", Just("1,1,1".to_owned())]
         .prop_map(Name::from)
 }
 
-fn id() -> impl Strategy<Value = u32> {
+pub fn id() -> impl Strategy<Value = u32> {
     prop_oneof![9 => 0..3u32, 1 => any::<u32>()]
 }
 
@@ -52,7 +54,7 @@ fn place() -> impl Strategy<Value = Place> {
     })
 }
 
-fn correlation() -> impl Strategy<Value = CorrelationId> {
+pub fn correlation() -> impl Strategy<Value = CorrelationId> {
     (0..1u64 << 44).prop_map(CorrelationId)
 }
 
@@ -73,24 +75,28 @@ fn work() -> impl Strategy<Value = Work> {
         D::PeerToPeer,
         D::Unknown,
     ]);
-    let kernel = (name(), [id(), id(), id()], [id(), id(), id()], any::<[u32; 4]>()).prop_map(
-        |(
-            name,
-            grid,
-            block,
-            [registers, static_shared_bytes, dynamic_shared_bytes, local_bytes],
-        )| Kernel {
-            name,
-            shape: Shape {
-                grid,
-                block,
-                registers,
-                static_shared_bytes,
-                dynamic_shared_bytes,
-                local_bytes,
-            },
-        },
-    );
+    let kernel =
+        (name(), [id(), id(), id()], [id(), id(), id()], any::<[u32; 4]>(), of(occupancy()))
+            .prop_map(
+                |(
+                    name,
+                    grid,
+                    block,
+                    [registers, static_shared_bytes, dynamic_shared_bytes, local_bytes],
+                    occupancy,
+                )| Kernel {
+                    name,
+                    occupancy,
+                    shape: Shape {
+                        grid,
+                        block,
+                        registers,
+                        static_shared_bytes,
+                        dynamic_shared_bytes,
+                        local_bytes,
+                    },
+                },
+            );
     let copy = (direction, any::<u64>(), residence(), residence(), of((id(), id()))).prop_map(
         |(direction, bytes, source, target, peers)| Memcpy {
             direction,
@@ -367,7 +373,8 @@ pub fn trace(length: std::ops::Range<usize>) -> impl Strategy<Value = Vec<Event>
         nvtx().boxed(),
         memory().boxed(),
         contexts().boxed(),
-        the_run().boxed()
+        the_run().boxed(),
+        measured().boxed()
     ];
     (name(), of(id()), time(), prop::collection::vec((event, run), length), losses()).prop_map(
         |(name, rank, at, runs, lost)| {

@@ -54,7 +54,7 @@ fn each_field_is_the_one_that_we_mean() {
     let meant = "
         Clock: clock_id is_incremental timestamp
         ClockSnapshot: clocks primary_trace_clock
-        CounterDescriptor: unit
+        CounterDescriptor: unit unit_name
         DebugAnnotation: bool_value double_value int_value name_iid pointer_value string_value_iid uint_value
         DebugAnnotationName: iid name
         EventCategory: iid name
@@ -69,6 +69,7 @@ fn each_field_is_the_one_that_we_mean() {
         TracePacketDefaults: timestamp_clock_id track_event_defaults
         TrackDescriptor: 15 child_ordering counter name parent_uuid process sibling_order_rank thread uuid
         TrackEvent: category_iids counter_value debug_annotations flow_ids name_iid track_uuid type
+        TrackEvent: double_counter_value
         TrackEventDefaults: track_uuid";
     let meant = meant.lines().filter_map(|line| line.trim().split_once(": "));
     let meant = meant

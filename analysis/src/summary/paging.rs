@@ -1,0 +1,49 @@
+//! The traffic of managed memory, by the place that allocated it.
+
+use std::collections::BTreeMap;
+
+use tracer_events::{MemoryKind, Paging, PagingKind};
+
+use super::{Traffic, UnifiedMemory, memory};
+use crate::scene::{Amount, Scene, SiteId};
+
+/// Follows one process.
+#[derive(Default)]
+pub struct PagingTally(BTreeMap<Option<SiteId>, Traffic>);
+
+pub fn site(scene: &Scene, paging: &Paging) -> Option<SiteId> {
+    Some(scene.ledger.blocks.get(&(MemoryKind::Managed, paging.allocation?))?.site)
+}
+
+pub fn place(scene: &Scene, site: Option<SiteId>) -> String {
+    site.map_or("no traced allocation".into(), |site| {
+        memory::holder(scene, site, Amount::default()).place
+    })
+}
+
+impl PagingTally {
+    pub fn see(&mut self, scene: &Scene, paging: &Paging) {
+        if !scene.filter.has_time(paging.span.start) {
+            return;
+        }
+        let traffic = self.0.entry(site(scene, paging)).or_default();
+        let (total, more) = match paging.kind {
+            PagingKind::ToDevice => (&mut traffic.to_device_bytes, paging.bytes),
+            PagingKind::ToHost => (&mut traffic.to_host_bytes, paging.bytes),
+            PagingKind::BetweenDevices => (&mut traffic.between_devices_bytes, paging.bytes),
+            PagingKind::GpuFault => (&mut traffic.gpu_faults, paging.faults),
+            PagingKind::CpuFault => (&mut traffic.cpu_faults, paging.faults),
+            PagingKind::Thrashing => (&mut traffic.thrashing_bytes, paging.bytes),
+            PagingKind::Throttling | PagingKind::RemoteMap => return,
+        };
+        *total = total.saturating_add(more);
+    }
+
+    pub fn report(&self, scene: &Scene) -> impl Iterator<Item = UnifiedMemory> {
+        self.0.iter().map(|(site, traffic)| UnifiedMemory {
+            process: (&scene.process).into(),
+            place: place(scene, *site),
+            traffic: traffic.clone(),
+        })
+    }
+}

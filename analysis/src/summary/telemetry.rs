@@ -1,0 +1,195 @@
+//! What NVML said of each GPU: energy, clocks, throttling, and where its used memory went.
+
+use std::collections::BTreeMap;
+
+use tracer_events::measures::*;
+use tracer_events::{Counter, DeviceId, MemoryKind, Name, Sample, Span, Timestamp};
+
+use super::{MemoryUse, Telemetry, Throttling};
+use crate::scene::Scene;
+use crate::units;
+
+const MIB: f64 = (1 << 20) as f64;
+
+#[derive(Default)]
+struct Gpu {
+    /// The first and the last reading of each measure, and the least and the most.
+    seen: BTreeMap<Name, Seen>,
+    /// How many readings there were, and in how many each reason held.
+    readings: u64,
+    throttled: BTreeMap<String, u64>,
+    process_bytes: Option<u64>,
+    last_shown_bytes: u64,
+    /// With whether the reading before it was the same, so that no allocation was under way.
+    fullest: Option<(bool, MemoryUse)>,
+}
+
+struct Seen {
+    first: (Timestamp, f64),
+    last: (Timestamp, f64),
+    least: f64,
+    most: f64,
+}
+
+/// Follows one process.
+#[derive(Default)]
+pub struct TelemetryTally {
+    gpus: BTreeMap<DeviceId, Gpu>,
+    /// Of pools and graphs.
+    counters: BTreeMap<Counter, u64>,
+}
+
+impl TelemetryTally {
+    pub fn counter(&mut self, counter: Counter, bytes: u64) {
+        self.counters.insert(counter, bytes);
+    }
+
+    pub fn sample(&mut self, scene: &Scene, sample: &Sample) {
+        let &Sample { device, at, value: Some(value), ref measure } = sample else { return };
+        let (name, reason) = (&*measure.name, measure.name.strip_prefix(THROTTLED));
+        let is_ours =
+            [POWER, ENERGY, SM_CLOCK, TEMPERATURE, PROCESS_MEMORY, GPU_MEMORY].contains(&name);
+        if !(is_ours || reason.is_some()) || !scene.filter.has_time(at) {
+            return;
+        }
+        let gpu = self.gpus.entry(device).or_default();
+        let fresh = Seen { first: (at, value), last: (at, value), least: value, most: value };
+        let seen = gpu.seen.entry(measure.name.clone()).or_insert(fresh);
+        (seen.last, seen.least, seen.most) =
+            ((at, value), seen.least.min(value), seen.most.max(value));
+        if let Some(reason) = reason.filter(|_| value != 0.0) {
+            *gpu.throttled.entry(reason.into()).or_default() += 1;
+        }
+        let bytes = (value * MIB) as u64;
+        match name {
+            SM_CLOCK => gpu.readings += 1,
+            PROCESS_MEMORY => gpu.process_bytes = Some(bytes),
+            GPU_MEMORY => {
+                let process_bytes = gpu.process_bytes.take();
+                let shown = process_bytes.unwrap_or(bytes);
+                let is_steady = std::mem::replace(&mut gpu.last_shown_bytes, shown) == shown;
+                let best =
+                    gpu.fullest.as_ref().map(|(is_steady, used)| (*is_steady, used.shown_bytes));
+                if Some((is_steady, shown)) > best {
+                    gpu.fullest = Some((
+                        is_steady,
+                        account(scene, &self.counters, device, process_bytes, bytes),
+                    ));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub fn throttling(&self) -> impl Iterator<Item = Throttling> {
+        self.gpus.values().flat_map(Gpu::throttling)
+    }
+
+    /// With the time that each one's energy is of.
+    pub fn report(
+        &self,
+        scene: &Scene,
+    ) -> impl Iterator<Item = (DeviceId, Option<Span>, Telemetry)> {
+        self.gpus.iter().map(|(&device, gpu)| {
+            let energy = gpu.seen.get(ENERGY).filter(|seen| seen.last.0 > seen.first.0);
+            let span = energy.map(|seen| Span::new(seen.first.0, seen.last.0));
+            let energy_joules = energy.map(|seen| seen.last.1 - seen.first.1);
+            let most = |name| gpu.seen.get(name).map(|seen| seen.most);
+            let telemetry = Telemetry {
+                process: (&scene.process).into(),
+                ordinal: device.0,
+                energy_joules,
+                mean_watts: energy_joules
+                    .zip(span)
+                    .map(|(joules, span)| joules * 1e9 / span.nanoseconds() as f64),
+                peak_watts: most(POWER),
+                least_sm_mhz: gpu.seen.get(SM_CLOCK).map(|seen| seen.least),
+                most_sm_mhz: most(SM_CLOCK),
+                peak_celsius: most(TEMPERATURE),
+                throttled: gpu.throttling().collect(),
+                memory: gpu.fullest.as_ref().map(|(_, used)| used.clone()),
+            };
+            (device, span, telemetry)
+        })
+    }
+}
+
+impl Gpu {
+    fn throttling(&self) -> impl Iterator<Item = Throttling> {
+        let share = |count| units::share(count, self.readings.max(count));
+        self.throttled
+            .iter()
+            .map(move |(reason, count)| Throttling { reason: reason.clone(), share: share(*count) })
+    }
+}
+
+fn account(
+    scene: &Scene,
+    counters: &BTreeMap<Counter, u64>,
+    device: DeviceId,
+    process_bytes: Option<u64>,
+    gpu_bytes: u64,
+) -> MemoryUse {
+    let sum = |bytes: &mut dyn Iterator<Item = u64>| bytes.fold(0, u64::saturating_add);
+    let contexts = || scene.contexts.iter().filter(|(_, known)| known.created.device == device);
+    let live = |kinds: &[MemoryKind]| {
+        sum(&mut scene.ledger.accounts.iter().filter_map(|(id, account)| {
+            let (context, kind) = (*id)?;
+            // Virtual memory may have no context, and is then here only if nothing is elsewhere.
+            let is_here = context.map_or(contexts().count() == scene.contexts.len(), |context| {
+                contexts().any(|(id, _)| *id == context)
+            });
+            (is_here && kinds.contains(&kind)).then_some(account.live)
+        }))
+    };
+    let counted = |is_it: &dyn Fn(&Counter) -> bool| {
+        sum(&mut counters.iter().filter(|(counter, _)| is_it(counter)).map(|(_, bytes)| *bytes))
+    };
+    let pools = counted(
+        &|counter| matches!(counter, Counter::PoolSize { device: on, .. } if *on == device),
+    );
+    let allocated_bytes =
+        live(&[MemoryKind::Device, MemoryKind::Array, MemoryKind::Virtual, MemoryKind::Pool]);
+    let spare_bytes = pools
+        .saturating_sub(live(&[MemoryKind::Pool]))
+        .saturating_add(counted(&|counter| *counter == Counter::GraphMemory { device }));
+    let alive = contexts().filter(|(_, known)| known.ended.is_none());
+    let context_bytes = sum(&mut alive.filter_map(|(_, known)| known.cost));
+    let shown_bytes = process_bytes.unwrap_or(gpu_bytes);
+    let explained = sum(&mut [allocated_bytes, spare_bytes, context_bytes].into_iter());
+    MemoryUse {
+        shown_bytes,
+        is_of_process: process_bytes.is_some(),
+        allocated_bytes,
+        spare_bytes,
+        context_bytes,
+        rest_bytes: (i128::from(shown_bytes) - i128::from(explained)) as i64,
+        gpu_bytes,
+    }
+}
+
+/// One GPU's energy from what its processes each measured. Time that two share counts once.
+pub fn energy(mut measured: Vec<(Span, f64)>) -> f64 {
+    measured.sort_by_key(|(span, _)| (span.start, std::cmp::Reverse(span.end)));
+    let mut reached = Timestamp(0);
+    let new_part = |(span, joules): (Span, f64)| {
+        let new = span.end.since(span.start.max(reached));
+        reached = reached.max(span.end);
+        joules * units::share(new, span.nanoseconds())
+    };
+    measured.into_iter().map(new_part).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn processes_that_share_a_gpu_share_its_energy() {
+        let at_ten_watts =
+            |start, end| (Span::new(Timestamp(start), Timestamp(end)), (end - start) as f64 * 10.0);
+        let measured =
+            [(0, 4), (1, 3), (2, 6), (10, 11)].map(|(start, end)| at_ten_watts(start, end));
+        assert_eq!(energy(measured.into()), 70.0);
+    }
+}

@@ -1,0 +1,191 @@
+//! Which hardware counters to read, and when.
+
+use std::time::Duration;
+
+use crate::{
+    EXACT_COUNT, EXACT_KERNELS, METRICS, Part, Pattern, RECORD, SAMPLE_INTERVAL, SettingError,
+    Settings, spelling,
+};
+
+/// Working out one sample's values takes about this long.
+const SHORTEST_INTERVAL: Duration = Duration::from_micros(100);
+const LONGEST_INTERVAL: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Preset {
+    Default,
+    Compute,
+    Memory,
+    Pcie,
+}
+
+pub const PRESETS: [(&str, Preset); 4] = [
+    ("default", Preset::Default),
+    ("compute", Preset::Compute),
+    ("memory", Preset::Memory),
+    ("pcie", Preset::Pcie),
+];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Metric {
+    Preset(Preset),
+    /// As NVIDIA names it. Only the GPU can say whether it exists.
+    Named(String),
+}
+
+/// `None` where the setting is not given.
+#[derive(Clone, Debug, Default)]
+pub struct Counters {
+    metrics: Option<Vec<Metric>>,
+    interval: Option<Duration>,
+    kernels: Option<(String, Pattern)>,
+    count: Option<u32>,
+}
+
+impl Counters {
+    pub fn metrics(&self) -> &[Metric] {
+        self.metrics.as_deref().unwrap_or(&[Metric::Preset(Preset::Default)])
+    }
+
+    pub fn interval(&self) -> Duration {
+        self.interval.unwrap_or(Duration::from_millis(1))
+    }
+
+    /// The pattern as it was given.
+    pub fn kernels(&self) -> Option<&str> {
+        self.kernels.as_ref().map(|(given, _)| given.as_str())
+    }
+
+    /// How many launches of this kernel get exact counters.
+    pub fn exact_launches(&self, demangled: &str) -> u32 {
+        let is_chosen = self.kernels.as_ref().is_none_or(|(_, pattern)| pattern.matches(demangled));
+        if is_chosen { self.count.unwrap_or(1) } else { 0 }
+    }
+
+    pub(crate) fn set(&mut self, name: &str, text: &str) -> Result<(), String> {
+        match name {
+            METRICS => self.metrics = Some(metrics(text)?),
+            SAMPLE_INTERVAL => {
+                let interval = crate::duration(&text.replace(['µ', 'μ'], "u"))?;
+                if !(SHORTEST_INTERVAL..=LONGEST_INTERVAL).contains(&interval) {
+                    return Err(format!("{interval:?} is out of range; write 100us to 100ms"));
+                }
+                self.interval = Some(interval);
+            }
+            EXACT_KERNELS => {
+                self.kernels = Some((text.into(), format!("*{text}*").as_str().into()))
+            }
+            _ => {
+                let count = text.trim().parse().ok().filter(|&count| count > 0);
+                self.count = Some(count.ok_or(format!("{text:?} is no count; write 1 or more"))?);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn metrics(text: &str) -> Result<Vec<Metric>, String> {
+    let metric = |word: &str| match word.contains('_') {
+        true => Ok(Metric::Named(word.into())),
+        false => {
+            let preset = PRESETS.iter().find(|(name, _)| *name == word);
+            preset.map(|(_, preset)| Metric::Preset(*preset)).ok_or_else(|| {
+                let unknown = spelling::unknown("preset", word, &PRESETS.map(|(name, _)| name));
+                format!("{unknown} (`tracer metrics` lists single metrics)")
+            })
+        }
+    };
+    let words = text.split([',', ' ']).filter(|word| !word.is_empty());
+    let metrics = words.map(metric).collect::<Result<Vec<_>, _>>()?;
+    if metrics.is_empty() { Err("it names no metric; write default".into()) } else { Ok(metrics) }
+}
+
+impl Settings {
+    /// A setting of one kind of counters turns that kind on.
+    pub(crate) fn settle_counters(&mut self) -> Result<(), SettingError> {
+        let (Counters { metrics, interval, kernels, count }, record) =
+            (&self.counters, self.record);
+        let first = |asked: &[(&'static str, bool)]| {
+            asked.iter().find(|(_, is_given)| *is_given).map(|(name, _)| *name)
+        };
+        let exact = first(&[
+            (EXACT_KERNELS, kernels.is_some()),
+            (EXACT_COUNT, count.is_some()),
+            (RECORD, record.names_part(Part::ExactCounters)),
+        ]);
+        let sampled = first(&[
+            (SAMPLE_INTERVAL, interval.is_some()),
+            (RECORD, record.has(Part::Counters)),
+            (METRICS, metrics.is_some() && exact.is_none()),
+        ]);
+        let refuse = |variable: &str, problem: &str| {
+            Err(SettingError { variable: variable.into(), problem: problem.into() })
+        };
+        match (sampled, exact) {
+            (Some(_), Some(variable)) => {
+                return refuse(
+                    variable,
+                    "sampled and exact counters cannot run together; use two runs",
+                );
+            }
+            (_, Some(variable)) if !record.has(Part::Gpu) => {
+                return refuse(variable, "exact counters go on kernels' slices; record +gpu too");
+            }
+            (Some(_), None) => self.record = record.with(Part::Counters),
+            (None, Some(_)) => self.record = record.with(Part::ExactCounters),
+            (None, None) => {}
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(variables: &[(&str, &str)]) -> Result<Settings, String> {
+        Settings::from_variables(variables.iter().map(|(name, value)| (name.into(), value.into())))
+            .map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn a_setting_turns_its_kind_on() {
+        for (variables, sampled, exact) in [
+            (&[][..], false, false),
+            (&[(METRICS, "memory, sm__inst_executed")], true, false),
+            (&[(SAMPLE_INTERVAL, "250µs")], true, false),
+            (&[(METRICS, "memory"), (EXACT_KERNELS, "gemm")], false, true),
+            (&[(METRICS, "memory"), (RECORD, "+exact-counters")], false, true),
+            (&[(EXACT_COUNT, "3")], false, true),
+        ] {
+            let record = read(variables).unwrap().record;
+            assert_eq!(
+                (record.has(Part::Counters), record.has(Part::ExactCounters)),
+                (sampled, exact)
+            );
+        }
+    }
+
+    #[test]
+    fn a_pattern_may_match_anywhere_in_a_name() {
+        let counters = read(&[(EXACT_KERNELS, "ge?m"), (EXACT_COUNT, "3")]).unwrap().counters;
+        assert_eq!(
+            ["void sgemm<4>(int)", "add()"].map(|name| counters.exact_launches(name)),
+            [3, 0]
+        );
+    }
+
+    #[test]
+    fn mistakes_come_with_the_remedy() {
+        for (variables, words) in [
+            (&[(METRICS, "memroy")][..], r#"did you mean "memory"?"#),
+            (&[(METRICS, ",")], "write default"),
+            (&[(SAMPLE_INTERVAL, "1")], "write 100us to 100ms"),
+            (&[(EXACT_COUNT, "0")], "write 1 or more"),
+            (&[(RECORD, "+counters,+exact-counters")], "use two runs"),
+            (&[(RECORD, "light,+exact-counters")], "record +gpu"),
+        ] {
+            assert!(read(variables).unwrap_err().contains(words), "{variables:?}");
+        }
+    }
+}

@@ -1,0 +1,68 @@
+"""What needs a whole run for each figure: the command's time, and long runs."""
+
+import os
+import subprocess
+import time
+from collections import defaultdict
+from pathlib import Path
+
+from contestants import COUNTERS, DEFAULT, NSYS, UNTRACED, Arena, Contestant, Entry
+from turns import RANDOM, Times
+
+COMMAND, REPORT, HEAVY = "Whole command", "From file to table", "GPU-bound CUDA run"
+# About 1.5 s, and 350,000 operations.
+MIXTURE = ["storm-1", 60_000, "storm-8", 240_000, "graph", 40_000, "copies", 9_900]
+# About 0.2 ms each.
+HEAVY_KERNELS_A_SECOND = 5_000
+
+
+def whole_commands(arena: Arena, rounds: int) -> Times:
+    times: Times = {COMMAND: defaultdict(list), REPORT: defaultdict(list)}
+    for _ in range(rounds):
+        for contestant in RANDOM.sample([UNTRACED, NSYS, DEFAULT], 3):
+            start = time.perf_counter_ns()
+            entry = Entry(arena, contestant).start(arena.workloads, *MIXTURE).wait()
+            finished = time.perf_counter_ns()
+            times[COMMAND][contestant.name].append(finished - start)
+            if contestant == DEFAULT:
+                subprocess.run(entry.tracer("summary", entry.file), check=True, capture_output=True)
+            # For nsys, this is its export and a query.
+            entry.check(entry.facts["operations"])
+            if contestant != UNTRACED:
+                times[REPORT][contestant.name].append(time.perf_counter_ns() - finished)
+    return times
+
+
+def sampling(arena: Arena, rounds: int) -> Times:
+    """Counters are the whole GPU's, so these cannot take turns while all are alive."""
+    times: Times = {HEAVY: defaultdict(list)}
+    for _ in range(rounds):
+        for contestant in RANDOM.sample([UNTRACED, DEFAULT, COUNTERS], 3):
+            work = ["heavy", HEAVY_KERNELS_A_SECOND // 10, "heavy", HEAVY_KERNELS_A_SECOND]
+            entry = Entry(arena, contestant).start(arena.workloads, *work).wait()
+            entry.check(entry.facts["operations"])
+            times[HEAVY][contestant.name].append(entry.facts["ns"])
+    return times
+
+
+def long_run(arena: Arena, contestant: Contestant, *work: object) -> dict[str, float]:
+    """Its rate, and the most resident MiB in its second and its last quarter. It loses nothing."""
+    entry, resident = Entry(arena, contestant).start(arena.workloads, *work), []
+    while entry.process.poll() is None:
+        time.sleep(0.1)
+        try:
+            pid = entry.process.pid
+            child = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0]
+            pages = int(Path(f"/proc/{child}/statm").read_text().split()[1])
+            resident.append(pages * os.sysconf("SC_PAGE_SIZE") / 2**20)
+        except (OSError, IndexError):
+            continue
+    facts, quarter = entry.wait().facts, len(resident) // 4
+    entry.check(facts["operations"])
+    return {
+        "seconds": facts["ns"] / 1e9,
+        "operations": facts["operations"],
+        "file MiB": entry.file.stat().st_size / 2**20,
+        "second quarter MiB": max(resident[quarter : 2 * quarter]),
+        "last quarter MiB": max(resident[3 * quarter :]),
+    }

@@ -1,0 +1,83 @@
+"""Training steps that take turns as workloads.cu does. Usage: steps.py SOCKET [PROFILE.json]
+
+`eager` is bound by launches, and `large` by the GPU. With a second argument, torch.profiler records.
+"""
+
+import contextlib
+import functools
+import os
+import socket
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from torch import nn
+
+# The width, the layers and the tokens.
+SIZES = {"eager": (128, 6, (8, 32)), "large": (1024, 4, (32, 256))}
+
+
+@functools.cache
+def trainer(name: str) -> Callable[[], None]:
+    width, layers, tokens = SIZES[name]
+    layer = nn.TransformerEncoderLayer(width, 4, 2 * width, batch_first=True, device="cuda")
+    model = nn.TransformerEncoder(layer, layers)
+    optimizer = torch.optim.AdamW(model.parameters())
+    batch = torch.randn(*tokens, width).pin_memory()
+
+    def step() -> None:
+        loss = model(batch.cuda(non_blocking=True)).square().mean()
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        loss.item()
+
+    with torch.cuda.nvtx.range("start-up"):
+        step()
+        step()
+    return step
+
+
+def pin() -> None:
+    """Cores of a virtual machine differ, so every contestant's two working threads get the same."""
+    core = {max(os.sched_getaffinity(os.getppid()))}
+    for thread in Path("/proc/self/task").iterdir():
+        with contextlib.suppress(OSError):
+            if int(thread.name) == os.getpid() or "autograd" in (thread / "comm").read_text():
+                os.sched_setaffinity(int(thread.name), core)
+
+
+def take_turns(path: str) -> None:
+    trainer("eager")
+    with socket.socket(socket.AF_UNIX) as peer:
+        peer.connect(path)
+        pin()
+        for order in peer.makefile():
+            name, count = order.split()
+            step = trainer(name)
+            # Other processes have had the GPU and the caches.
+            step()
+            start = time.perf_counter_ns()
+            for _ in range(int(count)):
+                step()
+            took = time.perf_counter_ns() - start
+            if name == "large":
+                torch.cuda.empty_cache()
+            peer.sendall(f"{took}\n".encode())
+    os.sched_setaffinity(0, os.sched_getaffinity(os.getppid()))
+
+
+def main(path: str, profile: str | None = None) -> None:
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+    if profile is None:
+        return take_turns(path)
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profiler:
+        take_turns(path)
+    profiler.export_chrome_trace(profile)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,34 @@
+//! NVML, for a GPU that draws 200 W. `SIMULATED_THROTTLING` is NVML's mask of reasons.
+
+use std::ffi::c_int;
+
+use crate::{answer, exported, now};
+
+const WATTS: u32 = 200;
+
+exported! {
+    fn cuDeviceGetPCIBusId(text: &mut [u8; 2], _: c_int, _: c_int) {
+        answer(text, *b"0\0")
+    }
+    fn nvmlInit_v2() {
+        0
+    }
+    fn nvmlInitWithFlags(_: u32) {
+        0
+    }
+    fn nvmlDeviceGetHandleByPciBusId_v2(_: usize, device: &mut usize) {
+        answer(device, 1)
+    }
+    fn nvmlDeviceGetPowerUsage(_: usize, milliwatts: &mut u32) {
+        answer(milliwatts, WATTS * 1000)
+    }
+    fn nvmlDeviceGetTotalEnergyConsumption(_: usize, millijoules: &mut u64) {
+        answer(millijoules, now() / 1000 * u64::from(WATTS) / 1000)
+    }
+    fn nvmlDeviceGetClockInfo(_: usize, _: u32, megahertz: &mut u32) {
+        answer(megahertz, 1500)
+    }
+    fn nvmlDeviceGetCurrentClocksThrottleReasons(_: usize, reasons: &mut u64) {
+        answer(reasons, std::env::var("SIMULATED_THROTTLING").map_or(0, |mask| mask.parse().unwrap()))
+    }
+}
