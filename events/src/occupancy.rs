@@ -9,6 +9,8 @@ const WARP: u32 = 32;
 const PARTITIONS: u32 = 4;
 /// A warp gets registers in multiples of this.
 const REGISTER_STEP: u32 = 256;
+/// The sizes that its shared memory can have, up to its largest. The rest is its cache.
+const SHARED_KIB: [u32; 10] = [0, 8, 16, 32, 64, 100, 132, 164, 196, 228];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Occupancy {
@@ -50,8 +52,18 @@ pub struct Multiprocessor {
 }
 
 impl Multiprocessor {
-    /// `None` before compute capability 7.0, and for a launch that cannot run.
-    pub fn occupancy(&self, shape: &Shape) -> Option<Occupancy> {
+    /// The shared memory that it has for a kernel that prefers `percent` of it, and needs `bytes`.
+    fn carved_out(&self, percent: u8, bytes: u32) -> u32 {
+        let wanted = bytes.max((u64::from(self.shared_bytes) * u64::from(percent) / 100) as u32);
+        // Turing, the one with 64 KiB, has none of the small sizes.
+        let least = if self.shared_bytes == 64 << 10 { 32 << 10 } else { 0 };
+        let mut sizes = SHARED_KIB.into_iter().map(|kib| kib << 10);
+        sizes.find(|&size| size >= wanted.max(least)).unwrap_or(u32::MAX).min(self.shared_bytes)
+    }
+
+    /// As the driver's calculator has it. `carve_out` is the percentage of shared memory that the
+    /// kernel prefers. `None` before compute capability 7.0, and for a launch that cannot run.
+    pub fn occupancy(&self, shape: &Shape, carve_out: u8) -> Option<Occupancy> {
         // From 8.0 the driver takes some shared memory for itself in each block.
         let (reserved, shared_step) = match self.capability_major {
             ..7 => return None,
@@ -72,7 +84,7 @@ impl Multiprocessor {
             (Some(by_warps), OccupancyLimit::Warps),
             (Some(self.blocks), OccupancyLimit::Blocks),
             (warps_by_registers.map(|fit| fit * PARTITIONS / warps), OccupancyLimit::Registers),
-            (self.shared_bytes.checked_div(shared), OccupancyLimit::SharedMemory),
+            (self.carved_out(carve_out, shared).checked_div(shared), OccupancyLimit::SharedMemory),
         ];
         let (blocks, limit) = limits.into_iter().min_by_key(|(fit, _)| fit.unwrap_or(u32::MAX))?;
         let blocks = blocks.filter(|&blocks| blocks > 0)?;

@@ -14,6 +14,8 @@ from contextlib import closing
 from pathlib import Path
 
 TABLES = {"kernels": "KERNEL", "memcpys": "MEMCPY", "memsets": "MEMSET"}
+# nsys lists the migrations of managed memory among the copies.
+NO_MIGRATION = "copyKind < 11"
 
 
 def find() -> str:
@@ -47,7 +49,8 @@ def counts(report: Path) -> dict[str, int]:
         found = dict.fromkeys(TABLES, 0)
         for key, kind in TABLES.items():
             if (table := f"CUPTI_ACTIVITY_KIND_{kind}") in present:
-                (found[key],) = connection.execute(f"select count(*) from {table}").fetchone()
+                rows = f"{table} where {NO_MIGRATION}" if kind == "MEMCPY" else table
+                (found[key],) = connection.execute(f"select count(*) from {rows}").fetchone()
         if found["kernels"]:
             kernels = "from CUPTI_ACTIVITY_KIND_KERNEL join StringIds on id = shortName"
             for name, count, time in connection.execute(
@@ -56,7 +59,7 @@ def counts(report: Path) -> dict[str, int]:
                 found |= {f"count_{name}": count, f"ns_{name}": time}
         if found["memcpys"]:
             (found["copied_bytes"],) = connection.execute(
-                "select sum(bytes) from CUPTI_ACTIVITY_KIND_MEMCPY"
+                f"select sum(bytes) from CUPTI_ACTIVITY_KIND_MEMCPY where {NO_MIGRATION}"
             ).fetchone()
         return found
 

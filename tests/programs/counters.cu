@@ -83,11 +83,13 @@ static void power(cublasHandle_t blas, unsigned long long at_start) {
   CHECK(cudaFreeAsync(pooled, 0));
   CHECK(cudaMemPoolGetAttribute(pool, cudaMemPoolAttrReservedMemCurrent, &reserved));
   scramble<<<1024, 256>>>((__half *)in, SIDE * SIDE);
-  for (auto end = std::chrono::steady_clock::now() + std::chrono::seconds(3); std::chrono::steady_clock::now() < end;) {
+  int products = 0;
+  const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(3);
+  for (; std::chrono::steady_clock::now() < end; products++) {
     multiply(blas, in, out, CUDA_R_16F);
     CHECK(cudaDeviceSynchronize());
   }
-  printf("allocated_bytes=%zu\npool_bytes=%llu\nshown_mib=", 2048 * MIB, reserved);
+  printf("products=%d\nallocated_bytes=%zu\npool_bytes=%llu\nshown_mib=", products, 2048 * MIB, reserved);
   fflush(stdout);
   CHECK(system("nvidia-smi --query-compute-apps=used_memory --format=csv,noheader,nounits"));
   printf("millijoules=%llu\n", millijoules() - at_start);

@@ -12,6 +12,9 @@ use tracer_events::{
 
 /// CUPTI 12.4, whose JIT records name their thread.
 const JIT_THREADS_FROM: u32 = 22;
+/// Values of `CUfunc_cache`.
+const PREFERS_CACHE: u32 = 2;
+const PREFERS_EQUAL: u32 = 3;
 const MAX_NAME_BYTES: usize = 32 << 10;
 
 pub enum Activity {
@@ -50,8 +53,8 @@ pub struct RawKernel {
     /// Equal names have equal addresses.
     pub mangled: &'static str,
     pub shape: Shape,
-    /// A multiprocessor's shared memory, where the program has chosen how much that is.
-    pub carved_out_bytes: Option<u32>,
+    /// The percentage of a multiprocessor's shared memory that it prefers.
+    pub carve_out: u8,
 }
 
 #[derive(Clone, Copy)]
@@ -178,10 +181,15 @@ impl Decoder {
             local_bytes: record.localMemoryPerThread,
         };
         // SAFETY: the byte holds the requested cache configuration in its low four bits.
-        let prefers_cache = unsafe { record.cacheConfig.both } & 0xf != 0;
-        let has_chosen = prefers_cache || record.isSharedMemoryCarveoutRequested != 0;
-        let carved_out_bytes = has_chosen.then_some(record.sharedMemoryExecuted);
-        raw_op!(record, RawWork::Kernel(RawKernel { mangled, shape, carved_out_bytes }))
+        let carve_out = match u32::from(unsafe { record.cacheConfig.both } & 0xf) {
+            _ if record.isSharedMemoryCarveoutRequested != 0 => {
+                record.sharedMemoryCarveoutRequested
+            }
+            PREFERS_CACHE => 0,
+            PREFERS_EQUAL => 50,
+            _ => 100,
+        };
+        raw_op!(record, RawWork::Kernel(RawKernel { mangled, shape, carve_out }))
     }
 
     unsafe fn device(&mut self, record: &CUpti_ActivityDevice4) -> Option<Activity> {

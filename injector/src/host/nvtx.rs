@@ -48,10 +48,7 @@ impl Message for *const c_char {
     unsafe fn copy(self, domain: Given) -> Annotated {
         // SAFETY: it is a C string unless null.
         let bytes = if self.is_null() { &[] } else { unsafe { CStr::from_ptr(self) }.to_bytes() };
-        plain(
-            Text::Copied(String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_TEXT)]).into()),
-            domain,
-        )
+        plain(Text::copy(&String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_TEXT)])), domain)
     }
 }
 
@@ -63,7 +60,7 @@ impl Message for *const wchar_t {
             (0..limit).map(|index| unsafe { *self.add(index) }).take_while(|&unit| unit != 0);
         let text: String =
             units.map(|unit| char::from_u32(unit as u32).unwrap_or('\u{fffd}')).collect();
-        plain(Text::Copied(text.into()), domain)
+        plain(Text::copy(&text), domain)
     }
 }
 
@@ -78,7 +75,7 @@ unsafe fn tagged_text(kind: i32, value: nvtxMessageValue_t) -> Text {
             NVTX_MESSAGE_TYPE_REGISTERED if !value.registered.is_null() => {
                 Text::Registered(&*value.registered.cast())
             }
-            _ => Text::Copied(Name::default()),
+            _ => Text::copy(""),
         }
     }
 }
@@ -111,7 +108,7 @@ fn record<T>(make: impl FnOnce(&mut ThreadState) -> (Option<Nvtx>, T)) -> Option
         let (nvtx, result) = make(thread);
         if let Some(nvtx) = nvtx {
             let id = thread.id;
-            let record = |nvtx| thread.record(clock::now(), Record::Nvtx(Box::new(nvtx)));
+            let record = |nvtx| thread.record(clock::now(), Record::from(nvtx));
             window::around_range(id, nvtx, record);
         }
         result

@@ -30,7 +30,7 @@ pub struct Stamped {
     pub record: Record,
 }
 
-/// A launch makes only the first three, so the others are boxed to keep them small.
+/// The rare ones are boxed, to keep those of launches and plain ranges small.
 /// `depth` lets the writer recover when records were lost.
 pub enum Record {
     Enter {
@@ -45,6 +45,9 @@ pub enum Record {
         stream: StreamRef,
     },
     Exit(Exit),
+    /// A range with a short name and nothing else, and its depth.
+    Push(ShortText, u32),
+    Pop(Option<&'static Name>, u32),
     Effect(Box<Effect>),
     Nvtx(Box<Nvtx>),
 }
@@ -191,8 +194,28 @@ pub struct Counts {
 
 /// Text from the program. The handles that we give to NVTX are leaked [`Name`]s.
 pub enum Text {
+    Short(ShortText),
     Copied(Name),
     Registered(&'static Name),
+}
+
+/// Held in place: memory that one thread allocates and another frees costs both.
+#[derive(Clone, Copy)]
+pub struct ShortText {
+    length: u8,
+    bytes: [u8; 26],
+}
+
+impl ShortText {
+    pub fn new(text: &str) -> Option<Self> {
+        let mut bytes = [0; 26];
+        bytes.get_mut(..text.len())?.copy_from_slice(text.as_bytes());
+        Some(Self { length: text.len() as u8, bytes })
+    }
+
+    fn as_str(&self) -> &str {
+        std::str::from_utf8(&self.bytes[..self.length.into()]).unwrap_or_default()
+    }
 }
 
 pub struct Annotated {
@@ -219,8 +242,13 @@ pub enum Named {
 }
 
 impl Text {
+    pub fn copy(text: &str) -> Self {
+        ShortText::new(text).map_or_else(|| Self::Copied(text.into()), Self::Short)
+    }
+
     pub fn as_str(&self) -> &str {
         match self {
+            Self::Short(text) => text.as_str(),
             Self::Copied(name) => name,
             Self::Registered(name) => name,
         }
@@ -228,9 +256,30 @@ impl Text {
 
     pub fn into_name(self) -> Name {
         match self {
+            Self::Short(text) => text.as_str().into(),
             Self::Copied(name) => name,
             Self::Registered(name) => name.clone(),
         }
+    }
+}
+
+impl From<Nvtx> for Record {
+    #[inline]
+    fn from(nvtx: Nvtx) -> Self {
+        match nvtx {
+            Nvtx::Push(
+                Annotated { text: Text::Short(text), domain: None, category: 0, payload: None },
+                depth,
+            ) => Self::Push(text, depth),
+            Nvtx::Pop(domain, depth) => Self::Pop(domain, depth),
+            other => Self::Nvtx(Box::new(other)),
+        }
+    }
+}
+
+impl From<ShortText> for Annotated {
+    fn from(text: ShortText) -> Self {
+        Self { text: Text::Short(text), domain: None, category: 0, payload: None }
     }
 }
 
@@ -239,7 +288,11 @@ impl Record {
     pub fn bytes(&self) -> usize {
         size_of::<Stamped>()
             + match self {
-                Self::Enter { .. } | Self::Target { .. } | Self::Exit(_) => 0,
+                Self::Enter { .. }
+                | Self::Target { .. }
+                | Self::Exit(_)
+                | Self::Push(..)
+                | Self::Pop(..) => 0,
                 Self::Effect(effect) => {
                     size_of::<Effect>() + effect.stack().map_or(0, RawStack::bytes)
                 }
@@ -263,7 +316,7 @@ impl Nvtx {
         match self {
             Self::Push(note, _) | Self::Start(note, _) | Self::Mark(note) => match &note.text {
                 Text::Copied(text) => text.len(),
-                Text::Registered(_) => 0,
+                Text::Short(_) | Text::Registered(_) => 0,
             },
             Self::Name(_, name) => name.len(),
             Self::Pop(..) | Self::End(_) => 0,

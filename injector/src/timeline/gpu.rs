@@ -2,8 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use tracer_events::{
-    Counted, DeviceId, Event, GpuOp, Kernel, Multiprocessor, Occupancy, Place, Span, Timestamp,
-    Untimed, Work,
+    Counted, DeviceId, Event, GpuOp, Kernel, Occupancy, Place, Span, Timestamp, Untimed, Work,
 };
 
 use tracer_settings::Part;
@@ -51,8 +50,7 @@ impl Timeline {
     fn occupancy(&self, device: DeviceId, kernel: &RawKernel) -> Option<Occupancy> {
         let whole =
             self.multiprocessors.get(&device).filter(|_| self.parts.has(Part::Occupancy))?;
-        let shared_bytes = kernel.carved_out_bytes.unwrap_or(whole.shared_bytes);
-        Multiprocessor { shared_bytes, ..*whole }.occupancy(&kernel.shape)
+        whole.occupancy(&kernel.shape, kernel.carve_out)
     }
 
     pub(super) fn operation(&mut self, raw: RawOp, now: Timestamp) {

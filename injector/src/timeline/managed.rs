@@ -6,6 +6,9 @@ use tracer_events::{Event, MemoryKind, Paging, Span, Timestamp};
 
 use crate::window;
 
+/// The driver moves this much at once, also past the end of a small block.
+const GRANULE: u64 = 64 << 10;
+
 #[derive(Default)]
 pub struct Managed {
     /// The size of each, and when it was allocated, by its address.
@@ -55,7 +58,9 @@ impl Managed {
 
     /// `None` outside the capture windows.
     pub fn tie(&self, paging: Paging) -> Option<Event> {
-        let allocation = self.find(paging.address, paging.span.start);
+        let (address, at) = (paging.address, paging.span.start);
+        let allocation =
+            self.find(address, at).or_else(|| self.find(address - address % GRANULE, at));
         window::was_open(paging.span).then_some(Event::Paging(Paging { allocation, ..paging }))
     }
 }

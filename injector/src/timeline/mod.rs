@@ -43,7 +43,7 @@ use self::ranges::Ranges;
 use self::streams::Streams;
 use self::threads::Threads;
 use crate::cupti::{Activity, Apis, RawOp};
-use crate::host::{Record, Stamped};
+use crate::host::{Nvtx, Record, Stamped};
 use crate::stacks::Stacks;
 
 /// How far CUPTI's conversion of GPU time may put an operation before its call.
@@ -153,8 +153,10 @@ impl Timeline {
                 }
                 Record::Exit(exit) => self.exit(thread, at, exit),
                 Record::Effect(effect) => self.effect(thread, at, *effect),
-                Record::Nvtx(nvtx) if self.parts.has(Part::Nvtx) => self.nvtx(thread, at, *nvtx),
-                Record::Nvtx(_) => {}
+                _ if !self.parts.has(Part::Nvtx) => {}
+                Record::Push(text, depth) => self.nvtx(thread, at, Nvtx::Push(text.into(), depth)),
+                Record::Pop(domain, depth) => self.nvtx(thread, at, Nvtx::Pop(domain, depth)),
+                Record::Nvtx(nvtx) => self.nvtx(thread, at, *nvtx),
             }
         }
     }

@@ -26,7 +26,7 @@ fn read_fields() -> Vec<(&'static str, Vec<Field>)> {
     fields! {
         CUpti_ActivityKernel8: kind start end deviceId contextId streamId correlationId graphNodeId graphId name
             gridX gridY gridZ blockX blockY blockZ registersPerThread staticSharedMemory dynamicSharedMemory localMemoryPerThread
-            cacheConfig isSharedMemoryCarveoutRequested sharedMemoryExecuted;
+            cacheConfig isSharedMemoryCarveoutRequested sharedMemoryCarveoutRequested;
         CUpti_ActivityUnifiedMemoryCounter2: counterKind value start end address srcId dstId flags;
         CUpti_ActivityMemcpy5: start end deviceId contextId streamId correlationId graphNodeId graphId copyKind srcKind dstKind bytes;
         CUpti_ActivityMemcpyPtoP4: start end deviceId contextId streamId correlationId graphNodeId graphId copyKind srcKind dstKind bytes

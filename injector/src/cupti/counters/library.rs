@@ -96,6 +96,9 @@ impl Library {
                 NVPERF.join(" and "),
                 self.cupti.path
             ),
+            CUPTI_ERROR_NOT_SUPPORTED if function.ends_with("AddMetrics") => {
+                "one of these metrics cannot be read in this way, as PCIe's cannot for one kernel; choose others".into()
+            }
             _ => format!(
                 "{function} gave {}; `ncu --query-metrics` shows whether this GPU and driver offer any",
                 self.cupti.error_name(result)

@@ -71,7 +71,8 @@ const SAMPLED: [Entry; 11] = [
     percent(WIDE_PIPE, &["sm__pipe_shared_cycles_active_realtime"], &[Compute]),
 ];
 
-const EXACT: [Entry; 11] = [
+/// The bus is the whole GPU's, and cannot be counted for one kernel.
+const EXACT: [Entry; 9] = [
     percent(COMPUTE, &["sm__throughput"], &[Compute]),
     percent(MEMORY, &["gpu__compute_memory_throughput"], &[Memory]),
     percent(DRAM, &["gpu__dram_throughput"], &[Memory]),
@@ -84,8 +85,6 @@ const EXACT: [Entry; 11] = [
         ..percent(OCCUPANCY, &["sm__warps_active"], &[Compute])
     },
     sum(INSTRUCTIONS, "", &["smsp__inst_executed"], &[Compute]),
-    sum(PCIE_IN, "bytes", &["pcie__read_bytes"], &[Pcie]),
-    sum(PCIE_OUT, "bytes", &["pcie__write_bytes"], &[Pcie]),
 ];
 
 pub fn entries(mode: Mode, preset: Preset) -> impl Iterator<Item = &'static Entry> {
