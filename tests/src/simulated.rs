@@ -89,6 +89,68 @@ pub fn rank(rank: u32, steps: u64) -> impl Iterator<Item = Event> {
     beginning.into_iter().chain((0..steps).flat_map(step)).chain(ending)
 }
 
+/// The one rank of a [`training`] job whose kernels are slow, and the one that was killed.
+pub const STRAGGLER: u32 = 613;
+pub const KILLED: u32 = 77;
+
+/// What [`rank`] does, and in each step also: a kernel of seeded length, a collective that ends at
+/// the same time on every rank, a copy, a block of memory, and in the fourth a call that fails.
+pub fn training(number: u32, steps: u64) -> impl Iterator<Item = Event> {
+    let (thread, context) = (ThreadId(7), Some(ContextId(1)));
+    let mut random = fastrand::Rng::with_seed(number.into());
+    let mut extra = move |first: &GpuOp| {
+        let (step, mut events) = (first.correlation.0, Vec::new());
+        let at = |microseconds: u64| EPOCH.plus(step * STEP_NS + microseconds * 1000);
+        let Work::Kernel(Kernel { shape, .. }) = first.work else { unreachable!() };
+        let kernel = |name: &str| Work::Kernel(Kernel { name: name.into(), shape });
+        let bytes = random.u64(1..=4096) << 10;
+        let copy = Work::Memcpy(Memcpy {
+            direction: [Direction::HostToDevice, Direction::DeviceToHost][step as usize % 2],
+            bytes,
+            source: Residence::Unknown,
+            target: Residence::Unknown,
+            peers: None,
+        });
+        let arrival = if number == STRAGGLER { 850 } else { random.u64(650..750) };
+        for (index, (call, work, start, end)) in (1..).zip([
+            ("cuLaunchKernel", kernel("void gemm<float>(float*)"), 600, arrival),
+            ("cuLaunchKernel", kernel("ncclDevKernel_AllReduce"), arrival, 900),
+            ("cuMemcpyAsync", copy, 880, random.u64(890..950)),
+        ]) {
+            let (correlation, began) = (CorrelationId(index << 32 | step), at(10 * index));
+            let launches = Some(Launches { correlation, arrows: 1 });
+            let span = Span::new(at(start), at(end));
+            events.extend([
+                Event::CallBegin(CallBegin { thread, at: began, name: call.into(), launches }),
+                Event::CallEnd(CallEnd { thread, at: began.plus(random.u64(..9000)), args: None }),
+                Event::Gpu(GpuOp { span, correlation, work, ..first.clone() }),
+            ]);
+        }
+        let error = (step == 4).then(|| "CUDA_ERROR_OUT_OF_MEMORY".into());
+        let args = error.is_some().then(|| Box::new(CallArgs { error, ..CallArgs::default() }));
+        let (name, kind) = ("cuMemAlloc".into(), MemoryKind::Device);
+        events.push(Event::CallBegin(CallBegin { thread, at: at(50), name, launches: None }));
+        if args.is_none() {
+            let block =
+                Allocation { at: at(51), thread, context, kind, address: 512, bytes, stack: None };
+            let counter = Counter::Live { context, kind };
+            events.extend([
+                Event::Alloc(block.clone()),
+                Event::Counter { counter, at: at(51), bytes },
+                Event::Free(Allocation { at: at(52), ..block }),
+                Event::Counter { counter, at: at(52), bytes: 0 },
+            ]);
+        }
+        events.push(Event::CallEnd(CallEnd { thread, at: at(60), args }));
+        events
+    };
+    rank(number, steps).flat_map(move |event| match &event {
+        Event::Gpu(first) => [extra(first), vec![event]].concat(),
+        Event::End(_) if number == KILLED => Vec::new(),
+        _ => vec![event],
+    })
+}
+
 pub fn write(path: &Path, key: u32, events: impl IntoIterator<Item = Event>) {
     let key = ProcessKey((u64::from(key) + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
     let mut writer = Writer::new(std::fs::File::create(path).unwrap(), key);

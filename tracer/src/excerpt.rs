@@ -9,13 +9,15 @@ use viewer_export::Writer;
 use crate::inputs::Input;
 
 pub struct Excerpt<'a> {
-    input: &'a Input,
+    pub input: &'a Input,
     stretch: Span,
     shown_pid: Option<u32>,
     /// At the stretch's start.
     standing: Standing,
-    /// When the process was last heard of.
+    /// When the process was last heard of. It is not looked for if nothing is cut off.
     pub ended: Timestamp,
+    /// These take the place of those that the trace has.
+    pub findings: Option<Vec<Event>>,
 }
 
 fn show_as(event: &mut Event, shown_pid: Option<u32>) {
@@ -27,6 +29,9 @@ fn show_as(event: &mut Event, shown_pid: Option<u32>) {
 impl<'a> Excerpt<'a> {
     pub fn prepare(input: &'a Input, stretch: Span, shown_pid: Option<u32>) -> Result<Self> {
         let (mut standing, mut ended) = (Standing::default(), input.process.origin());
+        if stretch.start <= ended && stretch.end == Timestamp(u64::MAX) {
+            return Ok(Self { input, stretch, shown_pid, standing, ended, findings: None });
+        }
         input.read(|mut event| {
             show_as(&mut event, shown_pid);
             let span = event.span();
@@ -36,23 +41,27 @@ impl<'a> Excerpt<'a> {
             }
             Ok(())
         })?;
-        Ok(Self { input, stretch, shown_pid, standing, ended })
+        Ok(Self { input, stretch, shown_pid, standing, ended, findings: None })
     }
 
     pub fn is_empty(&self) -> bool {
         self.input.process.origin() > self.stretch.end || self.ended < self.stretch.start
     }
 
-    /// Writes what happened in the stretch, and the GPU work that was launched in it. Any
-    /// `findings` take the place of those that the trace has.
-    pub fn write(&self, output: impl Write, mut findings: Option<Vec<Event>>) -> Result<()> {
-        let &Self { input, stretch, shown_pid, ref standing, ended } = self;
-        let mut writer = Writer::new(output, input.section.key);
-        let replaces_findings = findings.is_some();
+    pub fn write(&self, output: impl Write) -> Result<()> {
+        let mut writer = Writer::new(output, self.input.section.key);
+        self.read(|event| Ok(writer.write(&event)?))?;
+        Ok(writer.flush()?)
+    }
+
+    /// Gives what happened in the stretch, and the GPU work that was launched in it.
+    pub fn read(&self, mut each: impl FnMut(Event) -> Result<()>) -> Result<()> {
+        let &Self { input, stretch, shown_pid, ref standing, ended, ref findings } = self;
+        let (replaces_findings, mut findings) = (findings.is_some(), findings.clone());
         let cuts_start = stretch.start > input.process.origin();
         let is_whole = !cuts_start && ended <= stretch.end;
         if cuts_start {
-            writer.begin_at(standing, stretch.start)?;
+            standing.events(stretch.start).into_iter().try_for_each(&mut each)?;
         }
         let start = if cuts_start { stretch.start } else { Timestamp(0) };
         let mut end = End {
@@ -113,22 +122,17 @@ impl<'a> Excerpt<'a> {
                 Event::Context(_) => end.totals.contexts += 1,
                 _ => {}
             }
-            writer.write(&event)?;
+            each(event)?;
             let inside = |finding: &Event| {
                 finding.span().is_some_and(|at| (start..=stretch.end).contains(&at.start))
             };
-            Ok(findings
-                .take()
-                .into_iter()
-                .flatten()
-                .filter(inside)
-                .try_for_each(|finding| writer.write(&finding))?)
+            findings.take().into_iter().flatten().filter(inside).try_for_each(&mut each)
         })?;
         // One that was cut short inside the stretch stays so, with its open calls.
         if !is_whole && (input.end.is_some() || ended > stretch.end) {
             end.totals.contexts += if cuts_start { standing.contexts() as u64 } else { 0 };
-            writer.write(&Event::End(end))?;
+            each(Event::End(end))?;
         }
-        Ok(writer.flush()?)
+        Ok(())
     }
 }

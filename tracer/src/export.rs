@@ -1,4 +1,5 @@
-//! `tracer export`: a piece of a trace, the audit's findings on it, or its memory as a flame graph.
+//! `tracer export`: a piece of a trace, the audit's findings on it, its memory as a flame graph, or
+//! another format.
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -15,21 +16,34 @@ use crate::excerpt::Excerpt;
 use crate::flame_graph::{Flames, Moment, SVG_START};
 use crate::inputs::{self, Input};
 use crate::terminal::say;
-use crate::{announce, audit, merge, range_search};
+use crate::{announce, audit, conversion, merge, range_search};
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum Format {
+    /// A trace
+    #[default]
+    Perfetto,
+    /// A folder of tables, partitioned by rank, for DuckDB, Spark, pandas and Polars
+    Parquet,
+}
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   tracer export big.pftrace --from 90s --to 92s -o part.pftrace
   tracer export big.pftrace --range 'step *' --occurrences 100-102 --ranks 0,1 -o part.pftrace
   tracer export app.pftrace --findings -o findings.pftrace
-  tracer export app.pftrace --flame-graph peak -o memory.svg")]
+  tracer export app.pftrace --flame-graph peak -o memory.svg
+  tracer export traces/ --format parquet -o tables")]
 pub struct Options {
     /// Traces, or folders of them
     #[arg(required = true, value_name = "TRACE")]
     traces: Vec<PathBuf>,
-    /// The new trace, or for a flame graph a .svg or .folded file
+    /// The new trace; for a flame graph a .svg or .folded file; for another format a folder
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
+    /// What to write
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
     /// Begin this long after the trace does
     #[arg(long, value_name = "TIME", value_parser = tracer_settings::duration)]
     from: Option<Duration>,
@@ -49,7 +63,7 @@ pub struct Options {
     #[arg(long)]
     findings: bool,
     /// Instead of a trace, draw the device memory that was live then, by call stack
-    #[arg(long, value_enum, value_name = "WHEN", conflicts_with_all = ["from", "to", "range", "findings"])]
+    #[arg(long, value_enum, value_name = "WHEN", conflicts_with_all = ["from", "to", "range", "findings", "format"])]
     flame_graph: Option<Moment>,
 }
 
@@ -74,51 +88,69 @@ pub fn run(options: Options) -> Result<ExitCode> {
     if let Some(moment) = options.flame_graph {
         return flame_graph(&inputs, moment, &options.output);
     }
-    let looks_foreign = options.output.extension().is_some_and(|extension| {
-        ["svg", "folded", "png", "json", "csv", "html", "md"]
-            .iter()
-            .any(|other| extension == *other)
-    });
-    ensure!(
-        !looks_foreign,
-        "this writes a trace, and {:?} is not named like one; for a flame graph add --flame-graph peak",
-        options.output
-    );
-    let destination = Destination::new(options.output.clone(), true)?;
-    let mut findings = options.findings.then(|| findings(&inputs)).transpose()?.map(Vec::into_iter);
-    let stretch = match &options.range {
-        Some(pattern) => range_search::find(&inputs, pattern, &options.occurrences)?,
-        None => stretch(origin, options.from, options.to)?,
-    };
-    let path = destination.write(|file| {
-        let mut last = origin;
-        let mut kept_any = false;
-        for (input, shown_pid) in inputs.iter().zip(merge::shown_pids(&inputs)) {
-            let (excerpt, findings) = (
-                Excerpt::prepare(input, stretch, shown_pid)?,
-                findings.as_mut().and_then(Iterator::next),
-            );
-            last = last.max(excerpt.ended);
-            if !excerpt.is_empty() {
-                kept_any = true;
-                excerpt.write(&mut *file, findings)?;
-            }
+    match options.format {
+        Format::Perfetto => trace(&inputs, origin, &options)?,
+        Format::Parquet => {
+            conversion::parquet(&options.output, |each| excerpts(&inputs, origin, &options, each))?
         }
-        ensure!(
-            kept_any,
-            "nothing ran in that time; the trace lasts {:.3?}",
-            Duration::from_nanos(last.since(origin))
-        );
-        Ok(())
-    })?;
-    announce::contents(&path, &Input::outline(&path)?);
+    }
     if options.range.is_some() && inputs.iter().any(|input| input.process.kept_from.is_some()) {
         say(
             "occurrences were counted from where the source begins, which is not where its run did",
         );
     }
-    announce::viewer();
+    if options.format == Format::Perfetto {
+        announce::viewer();
+    }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Gives `each` what the flags keep of each process.
+fn excerpts(
+    inputs: &[Input],
+    origin: Timestamp,
+    options: &Options,
+    each: &mut dyn FnMut(&Excerpt) -> Result<()>,
+) -> Result<()> {
+    let mut findings = options.findings.then(|| findings(inputs)).transpose()?.map(Vec::into_iter);
+    let stretch = match &options.range {
+        Some(pattern) => range_search::find(inputs, pattern, &options.occurrences)?,
+        None => stretch(origin, options.from, options.to)?,
+    };
+    let (mut last, mut kept_any) = (origin, false);
+    for (input, shown_pid) in inputs.iter().zip(merge::shown_pids(inputs)) {
+        let mut excerpt = Excerpt::prepare(input, stretch, shown_pid)?;
+        excerpt.findings = findings.as_mut().and_then(Iterator::next);
+        last = last.max(excerpt.ended);
+        if !excerpt.is_empty() {
+            kept_any = true;
+            each(&excerpt)?;
+        }
+    }
+    ensure!(
+        kept_any,
+        "nothing ran in that time; the trace lasts {:.3?}",
+        Duration::from_nanos(last.since(origin))
+    );
+    Ok(())
+}
+
+fn trace(inputs: &[Input], origin: Timestamp, options: &Options) -> Result<()> {
+    let looks_foreign = options.output.extension().is_some_and(|extension| {
+        ["svg", "folded", "png", "json", "csv", "html", "md", "parquet", "otf2"]
+            .iter()
+            .any(|other| extension == *other)
+    });
+    ensure!(
+        !looks_foreign,
+        "this writes a trace, and {:?} is not named like one; for a flame graph add --flame-graph peak, and for another format --format",
+        options.output
+    );
+    let path = Destination::new(options.output.clone(), true)?.write(|file| {
+        excerpts(inputs, origin, options, &mut |excerpt| excerpt.write(&mut *file))
+    })?;
+    announce::contents(&path, &Input::outline(&path)?);
+    Ok(())
 }
 
 /// From `from` to `to` after `origin`, with either end open.

@@ -6,6 +6,7 @@ mod audit;
 mod auto_ranges;
 mod child;
 mod config;
+mod conversion;
 mod demo;
 mod destination;
 mod digest;
@@ -69,7 +70,7 @@ enum Command {
     Stop(switch::Options),
     /// Join traces into one timeline
     Merge(merge::Options),
-    /// Cut a piece out of a trace, mark its findings, or draw its memory as a flame graph
+    /// Cut a piece out of a trace, mark its findings, draw its memory, or write another format
     Export(export::Options),
     /// List and search the hardware counters that a GPU offers
     Metrics(metrics::Options),

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use tracer_tests::repository;
 
-const ALLOWED: [(&str, &[&str]); 9] = [
+const ALLOWED: [(&str, &[&str]); 10] = [
     ("tracer-events", &[]),
     ("tracer-settings", &[]),
     ("cupti-sys", &[]),
@@ -12,7 +12,11 @@ const ALLOWED: [(&str, &[&str]); 9] = [
     ("tracer-analysis", &["tracer-events"]),
     ("viewer-export", &["tracer-events"]),
     ("tracer-injector", &["cupti-sys", "tracer-events", "tracer-settings", "viewer-export"]),
-    ("tracer", &["tracer-analysis", "tracer-events", "tracer-settings", "viewer-export"]),
+    ("tracer-formats", &["tracer-analysis", "tracer-events"]),
+    (
+        "tracer",
+        &["tracer-analysis", "tracer-events", "tracer-formats", "tracer-settings", "viewer-export"],
+    ),
     ("tracer-samples", &["tracer-kernels"]),
 ];
 

@@ -6,6 +6,7 @@ mod commands;
 mod counters;
 mod export;
 mod faults;
+mod formats;
 mod gate;
 mod hazards;
 mod layering;

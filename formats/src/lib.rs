@@ -1,0 +1,5 @@
+//! Other tools' formats: events out as Parquet.
+#![forbid(unsafe_code)]
+
+pub mod parquet;
+mod series;

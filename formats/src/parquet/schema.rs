@@ -1,0 +1,188 @@
+//! The tables and their columns, as `docs/parquet.md` gives them. Rename and remove none.
+
+use tracer_events::{End, Kernel, Memcpy, Payload, Work};
+
+use super::rows::*;
+use super::table::{Column, Row};
+use crate::series::{Sample, word};
+
+macro_rules! tables {
+    ($($table:literal: |$row:ident: $type:ty| { $($name:ident: $value:expr,)* })*) => {$(
+        impl Row for $type {
+            const TABLE: &'static str = $table;
+
+            fn columns() -> Vec<Column<Self>> {
+                vec![$(Column::new(stringify!($name), |$row: &Self| $value)),*]
+            }
+        }
+    )*};
+}
+
+impl Operation {
+    fn kernel(&self) -> Option<&Kernel> {
+        if let Work::Kernel(kernel) = &self.operation.work { Some(kernel) } else { None }
+    }
+
+    fn copy(&self) -> Option<&Memcpy> {
+        if let Work::Memcpy(copy) = &self.operation.work { Some(copy) } else { None }
+    }
+}
+
+tables! {
+    "processes": |run: Run| {
+        name: run.process.name.clone(),
+        command: run.process.command.join(" "),
+        host: run.process.host.clone(),
+        pid: run.process.pid,
+        has_rank: run.process.rank.is_some(),
+        start_ns: run.process.origin(),
+        duration_ns: run.duration_ns,
+        complete: run.end.as_ref().is_some_and(End::is_complete),
+        notes: (!run.notes.is_empty()).then(|| run.notes.join("\n")),
+        recorded: run.process.recorded.join(" "),
+        device_peak_bytes: run.device_peak_bytes,
+        clock_error_ns: run.process.clock_error_ns,
+        tracer_version: run.process.tracer_version.clone(),
+        driver_version: run.process.driver_version.clone(),
+        cuda_version: run.process.cuda_version.clone(),
+    }
+    "gpus": |gpu: Gpu| {
+        device: gpu.id,
+        uuid: gpu.device.as_ref().map(|device| device.uuid.clone()),
+        name: gpu.device.as_ref().map(|device| device.name.clone()),
+        multiprocessors: gpu.device.as_ref().map(|device| device.multiprocessors),
+        memory_bytes: gpu.device.as_ref().map(|device| device.memory_bytes),
+        span_ns: gpu.time.as_ref().map(|time| time.span_ns),
+        busy_ns: gpu.time.as_ref().map(|time| time.busy_ns),
+        kernels_ns: gpu.time.as_ref().map(|time| time.kernels_ns),
+        communication_ns: gpu.time.as_ref().map(|time| time.communication_ns),
+        communication_overlapped_ns: gpu.time.as_ref().map(|time| time.communication_overlapped_ns),
+        copies_ns: gpu.time.as_ref().map(|time| time.copies_ns),
+        idle_ns: gpu.time.as_ref().map(|time| time.idle_ns),
+        not_recorded_ns: gpu.time.as_ref().map(|time| time.not_recorded_ns),
+        setup_ns: gpu.time.as_ref().map(|time| time.idle.setup_ns),
+        allocation_ns: gpu.time.as_ref().map(|time| time.idle.allocation_ns),
+        synchronisation_ns: gpu.time.as_ref().map(|time| time.idle.synchronisation_ns),
+        host_late_ns: gpu.time.as_ref().map(|time| time.idle.host_late_ns),
+        host_late_after_sync_ns: gpu.time.as_ref().map(|time| time.idle.host_late_after_sync_ns),
+        stream_wait_ns: gpu.time.as_ref().map(|time| time.idle.stream_wait_ns),
+        launch_latency_ns: gpu.time.as_ref().map(|time| time.idle.launch_latency_ns),
+        unexplained_ns: gpu.time.as_ref().map(|time| time.idle.unexplained_ns),
+    }
+    "contexts": |life: Lifetime| {
+        context: life.context.id,
+        device: life.context.device,
+        kind: word(life.context.kind),
+        name: life.name.clone(),
+        thread: life.context.creator,
+        start_ns: life.context.creation.start,
+        create_ns: life.context.creation.nanoseconds(),
+        duration_ns: life.ended.map(|(at, _)| at.since(life.context.creation.start)),
+        ending: life.ended.map(|(_, how)| word(how)),
+        bytes: life.cost,
+    }
+    "threads": |thread: Thread| {
+        thread: thread.0,
+        name: thread.1.clone(),
+    }
+    "streams": |stream: Stream| {
+        context: stream.0,
+        stream: stream.1,
+        name: stream.2.clone(),
+    }
+    "operations": |row: Operation| {
+        kind: match row.operation.work {
+            Work::Kernel(_) => "kernel",
+            Work::Memcpy(_) => "memcpy",
+            Work::Memset { .. } => "memset",
+            Work::Graph(_) => "graph",
+        },
+        name: row.name.clone(),
+        short_name: row.short_name.clone(),
+        communication: row.is_communication,
+        start_ns: row.operation.span.start,
+        duration_ns: row.operation.span.nanoseconds(),
+        device: row.operation.place.device,
+        context: row.operation.place.context,
+        stream: row.operation.place.stream,
+        thread: row.operation.thread,
+        correlation: row.operation.correlation,
+        graph: match row.operation.work {
+            Work::Graph(graph) => Some(graph.0),
+            _ => row.operation.node.map(|node| node.graph.0),
+        },
+        node: row.operation.node.map(|node| node.index),
+        grid_x: row.kernel().map(|kernel| kernel.shape.grid[0]),
+        grid_y: row.kernel().map(|kernel| kernel.shape.grid[1]),
+        grid_z: row.kernel().map(|kernel| kernel.shape.grid[2]),
+        block_x: row.kernel().map(|kernel| kernel.shape.block[0]),
+        block_y: row.kernel().map(|kernel| kernel.shape.block[1]),
+        block_z: row.kernel().map(|kernel| kernel.shape.block[2]),
+        registers: row.kernel().map(|kernel| kernel.shape.registers),
+        static_shared_bytes: row.kernel().map(|kernel| kernel.shape.static_shared_bytes),
+        dynamic_shared_bytes: row.kernel().map(|kernel| kernel.shape.dynamic_shared_bytes),
+        local_bytes: row.kernel().map(|kernel| kernel.shape.local_bytes),
+        bytes: match row.operation.work {
+            Work::Memset { bytes, .. } => Some(bytes),
+            _ => row.copy().map(|copy| copy.bytes),
+        },
+        source: row.copy().map(|copy| word(copy.source)),
+        target: row.copy().map(|copy| word(copy.target)),
+    }
+    "calls": |call: Call| {
+        name: call.begin.name.clone(),
+        start_ns: call.begin.at,
+        duration_ns: call.end.map(|end| end.since(call.begin.at)),
+        thread: call.begin.thread,
+        depth: call.depth,
+        correlation: call.begin.launches.map(|launches| launches.correlation),
+        context: call.args.context.or(call.current),
+        stream: call.args.stream,
+        error: call.args.error.clone(),
+        captured: call.args.captured,
+        address: call.args.address,
+        bytes: call.args.bytes,
+        stack: call.args.stack.clone(),
+    }
+    "ranges": |range: Range| {
+        kind: range.kind,
+        name: range.note.name.clone(),
+        start_ns: range.note.at,
+        duration_ns: range.end.map(|end| end.since(range.note.at)),
+        thread: range.note.thread,
+        domain: range.note.domain.clone(),
+        category: range.note.category.clone(),
+        payload: range.note.payload.map(|payload| match payload {
+            Payload::Signed(number) => number.to_string(),
+            Payload::Unsigned(number) => number.to_string(),
+            Payload::Float(number) => format!("{number:?}"),
+        }),
+    }
+    "allocations": |row: Block| {
+        kind: word(row.block.kind),
+        start_ns: row.block.at,
+        duration_ns: row.freed.map(|end| end.since(row.block.at)),
+        thread: row.block.thread,
+        context: row.block.context,
+        address: row.block.address,
+        bytes: row.block.bytes,
+        stack: row.block.stack.clone(),
+    }
+    "counters": |sample: Sample| {
+        name: sample.series.name.clone(),
+        unit: sample.series.unit.clone(),
+        device: sample.series.device,
+        context: sample.series.context,
+        time_ns: sample.at,
+        value: sample.value,
+    }
+    "marks": |mark: Mark| {
+        kind: mark.kind,
+        name: mark.name.clone(),
+        message: mark.message.clone(),
+        start_ns: mark.at,
+        duration_ns: mark.duration_ns,
+        thread: mark.thread,
+        context: mark.context,
+    }
+}
