@@ -2,7 +2,7 @@
 
 use tracer_events::{ContextId, Counter, DeviceId, Event, Timestamp};
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Series {
     pub name: String,
     pub unit: String,

@@ -11,11 +11,14 @@ use crate::terminal::{counted, quoted, say};
 /// What `excerpts` calls for each process.
 type Each<'a> = &'a mut dyn FnMut(&Excerpt) -> Result<()>;
 
+fn check(folder: &Path) -> Result<()> {
+    let is_fit = folder.metadata().ok().is_none_or(|found| found.is_dir());
+    ensure!(is_fit, "{folder:?} exists and is not a folder; choose another with -o");
+    Ok(())
+}
+
 pub fn parquet(folder: &Path, excerpts: impl FnOnce(Each) -> Result<()>) -> Result<()> {
-    ensure!(
-        folder.metadata().ok().is_none_or(|found| found.is_dir()),
-        "{folder:?} exists and is not a folder; choose another with -o"
-    );
+    check(folder)?;
     let mut processes = 0;
     excerpts(&mut |excerpt| {
         let input = excerpt.input;
@@ -25,9 +28,19 @@ pub fn parquet(folder: &Path, excerpts: impl FnOnce(Each) -> Result<()>) -> Resu
         tables.finish()
     })?;
     let processes = counted(processes, "process", "processes");
-    say(&format!(
-        "wrote {processes} into {}/TABLE/rank=N/",
-        quoted(&folder.components().collect::<std::path::PathBuf>())
-    ));
+    say(&format!("wrote the tables of {processes} into {}", quoted(folder)));
+    Ok(())
+}
+
+pub fn otf2(
+    library: Option<&Path>,
+    folder: &Path,
+    excerpts: impl FnOnce(Each) -> Result<()>,
+) -> Result<()> {
+    check(folder)?;
+    let anchor = tracer_formats::otf2::write(library, folder, |writer| {
+        excerpts(&mut |excerpt| excerpt.read(|event| writer.add(event)))
+    })?;
+    say(&format!("wrote {}; open it in Vampir, or with otf2-print", quoted(&anchor)));
     Ok(())
 }

@@ -25,6 +25,8 @@ enum Format {
     Perfetto,
     /// A folder of tables, partitioned by rank, for DuckDB, Spark, pandas and Polars
     Parquet,
+    /// An archive for Vampir and the other tools around Score-P
+    Otf2,
 }
 
 #[derive(clap::Args)]
@@ -33,7 +35,8 @@ enum Format {
   tracer export big.pftrace --range 'step *' --occurrences 100-102 --ranks 0,1 -o part.pftrace
   tracer export app.pftrace --findings -o findings.pftrace
   tracer export app.pftrace --flame-graph peak -o memory.svg
-  tracer export traces/ --format parquet -o tables")]
+  tracer export traces/ --format parquet -o tables
+  tracer export app.pftrace --format otf2 -o archive")]
 pub struct Options {
     /// Traces, or folders of them
     #[arg(required = true, value_name = "TRACE")]
@@ -44,6 +47,9 @@ pub struct Options {
     /// What to write
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+    /// The OTF2 library to load, where the system's loader finds none
+    #[arg(long, value_name = "FILE")]
+    otf2_library: Option<PathBuf>,
     /// Begin this long after the trace does
     #[arg(long, value_name = "TIME", value_parser = tracer_settings::duration)]
     from: Option<Duration>,
@@ -88,7 +94,20 @@ pub fn run(options: Options) -> Result<ExitCode> {
     if let Some(moment) = options.flame_graph {
         return flame_graph(&inputs, moment, &options.output);
     }
+    ensure!(
+        options.format == Format::Otf2 || options.otf2_library.is_none(),
+        "--otf2-library needs --format otf2"
+    );
+    ensure!(
+        options.format != Format::Otf2 || !options.findings,
+        "an OTF2 archive has no place for findings; leave out --findings"
+    );
     match options.format {
+        Format::Otf2 => {
+            conversion::otf2(options.otf2_library.as_deref(), &options.output, |each| {
+                excerpts(&inputs, origin, &options, each)
+            })?
+        }
         Format::Perfetto => trace(&inputs, origin, &options)?,
         Format::Parquet => {
             conversion::parquet(&options.output, |each| excerpts(&inputs, origin, &options, each))?

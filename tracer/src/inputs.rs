@@ -1,4 +1,4 @@
-//! The traces that a command is given: files, or folders of parts.
+//! The traces that a command is given: files, folders of parts, or other tools' captures.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -6,10 +6,11 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom, Take};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use indicatif::ProgressBar;
 use tracer_analysis::Who;
 use tracer_events::{End, Event, Process, Timestamp};
+use tracer_formats::import::{Imported, Tool};
 use viewer_export::{Outline, ReadError, Reader, Section};
 
 use crate::terminal::say;
@@ -23,6 +24,7 @@ pub struct Input {
     pub section: Section,
     /// A flight recorder puts another file under the same name.
     inode: u64,
+    imported: Option<Imported>,
 }
 
 impl Input {
@@ -31,9 +33,35 @@ impl Input {
         let file = File::open(path)?;
         let Outline { processes, sections, .. } = Outline::read(BufReader::new(&file))?;
         let inode = file.metadata()?.ino();
-        let input =
-            |((process, end), section)| Self { path: path.into(), process, end, section, inode };
+        let input = |((process, end), section)| Self {
+            path: path.into(),
+            process,
+            end,
+            section,
+            inode,
+            imported: None,
+        };
         Ok(processes.into_iter().zip(sections).map(input).collect())
+    }
+
+    /// The processes of another tool's file. Each counts as an equal share of its bytes.
+    fn import(tool: Tool, path: &Path) -> Result<Vec<Self>> {
+        let (metadata, found) = (path.metadata()?, Imported::open(tool, path)?);
+        let share = metadata.len() / found.len() as u64;
+        let input = |imported: Imported| Self {
+            path: path.into(),
+            process: imported.process.clone(),
+            end: Some(imported.end.clone()),
+            section: Section { key: imported.key, bytes: 0..share },
+            inode: metadata.ino(),
+            imported: Some(imported),
+        };
+        Ok(found.into_iter().map(input).collect())
+    }
+
+    /// `None` for a trace of ours.
+    pub fn tool(&self) -> Option<Tool> {
+        self.imported.as_ref().map(|imported| imported.tool)
     }
 
     pub fn bytes(&self) -> io::Result<Take<File>> {
@@ -60,6 +88,11 @@ impl Input {
         progress: &ProgressBar,
         mut each: impl FnMut(Event) -> Result<()>,
     ) -> Result<()> {
+        if let Some(imported) = &self.imported {
+            imported.read(&mut each).with_context(|| format!("{:?}", self.path))?;
+            progress.inc(self.size());
+            return Ok(());
+        }
         let named = |error| anyhow!("{:?}: {error}", self.path);
         let bytes =
             BufReader::new(progress.wrap_read(self.bytes().map_err(ReadError::Io).map_err(named)?));
@@ -91,17 +124,25 @@ pub fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// `path` itself, or the traces in it.
+/// `path` itself, or the traces in it, or without any the captures of other tools.
 pub fn trace_files(path: &Path) -> Result<Vec<PathBuf>> {
     if path.is_dir() {
-        let mut files = files_in(path).with_context(|| format!("{path:?}"))?;
-        files.retain(|file| file.extension() == Some("pftrace".as_ref()));
-        anyhow::ensure!(!files.is_empty(), "{path:?} holds no .pftrace file");
+        let all = files_in(path).with_context(|| format!("{path:?}"))?;
+        let (mut files, others): (Vec<_>, Vec<_>) =
+            all.into_iter().partition(|file| file.extension() == Some("pftrace".as_ref()));
+        if files.is_empty() {
+            files.extend(others.into_iter().filter(|file| Tool::of(file).is_some()));
+        }
+        ensure!(!files.is_empty(), "{path:?} holds no .pftrace file");
         return Ok(files);
     }
     if path.metadata().is_ok_and(|file| !file.is_file()) {
         bail!("{path:?} is not a regular file; save the trace to one first");
     }
+    ensure!(
+        path.extension() != Some("nsys-rep".as_ref()),
+        "{path:?} can be read only by nsys; give what `nsys export --type sqlite` makes of it"
+    );
     Ok(vec![path.into()])
 }
 
@@ -109,12 +150,33 @@ pub fn sort(inputs: &mut [Input]) {
     inputs.sort_by_key(|input| (input.process.rank, input.process.started));
 }
 
+/// Other tools' captures lack much of what these commands would take for fact.
+pub fn refuse_other_tools(paths: &[PathBuf]) -> Result<()> {
+    for path in paths {
+        for file in trace_files(path)? {
+            if let Some(tool) = Tool::of(&file).map(Tool::name) {
+                bail!("{file:?} is taken to be from {tool}; only `summary` and `diff` read those");
+            }
+        }
+    }
+    Ok(())
+}
+
 /// Every process in `paths` once, by rank and start. There is at least one.
 pub fn open(paths: &[PathBuf]) -> Result<Vec<Input>> {
+    refuse_other_tools(paths)?;
+    open_of_any_tool(paths)
+}
+
+pub fn open_of_any_tool(paths: &[PathBuf]) -> Result<Vec<Input>> {
     let mut inputs = Vec::new();
     for path in paths {
         let is_folder = path.is_dir();
         for file in trace_files(path)? {
+            if let Some(tool) = Tool::of(&file) {
+                inputs.extend(Input::import(tool, &file).with_context(|| format!("{file:?}"))?);
+                continue;
+            }
             match Input::outline(&file) {
                 Ok(found) if !found.is_empty() => inputs.extend(found),
                 // A process of a run can be killed before its first write.
@@ -147,7 +209,7 @@ pub fn open(paths: &[PathBuf]) -> Result<Vec<Input>> {
     if repeated {
         say("a process that is given more than once is read once");
     }
-    anyhow::ensure!(!inputs.is_empty(), "there is no process to read");
+    ensure!(!inputs.is_empty(), "there is no process to read");
     sort(&mut inputs);
     Ok(inputs)
 }

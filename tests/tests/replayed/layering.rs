@@ -4,7 +4,7 @@ use std::process::Command;
 
 use tracer_tests::repository;
 
-const ALLOWED: [(&str, &[&str]); 10] = [
+const ALLOWED: [(&str, &[&str]); 11] = [
     ("tracer-events", &[]),
     ("tracer-settings", &[]),
     ("cupti-sys", &[]),
@@ -12,7 +12,8 @@ const ALLOWED: [(&str, &[&str]); 10] = [
     ("tracer-analysis", &["tracer-events"]),
     ("viewer-export", &["tracer-events"]),
     ("tracer-injector", &["cupti-sys", "tracer-events", "tracer-settings", "viewer-export"]),
-    ("tracer-formats", &["tracer-analysis", "tracer-events"]),
+    ("tracer-otf2", &[]),
+    ("tracer-formats", &["tracer-analysis", "tracer-events", "tracer-otf2"]),
     (
         "tracer",
         &["tracer-analysis", "tracer-events", "tracer-formats", "tracer-settings", "viewer-export"],

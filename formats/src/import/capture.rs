@@ -1,0 +1,211 @@
+//! One process's records, which both formats hold out of order, and how they become events.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use anyhow::Result;
+use rustc_hash::{FxHashMap, FxHashSet};
+use tracer_events::*;
+
+use super::nesting::Nesting;
+
+/// Records between two watermarks.
+const STRIDE: usize = 1024;
+
+pub struct Call {
+    pub thread: ThreadId,
+    pub name: Name,
+    /// 0 for none.
+    pub correlation: u32,
+    pub args: Option<Box<CallArgs>>,
+}
+
+pub struct Operation {
+    pub place: Place,
+    pub correlation: u32,
+    pub work: Arc<Work>,
+}
+
+pub struct Range {
+    pub thread: ThreadId,
+    pub name: Name,
+    pub domain: Option<Name>,
+    /// Not a start/end range.
+    pub is_pushed: bool,
+}
+
+pub enum Record {
+    Range(Range),
+    Call(Call),
+    Module(ModuleWorkKind),
+    Operation(Operation),
+}
+
+/// The end of a range that was never closed.
+pub const NEVER: Timestamp = Timestamp(u64::MAX);
+
+#[derive(Default)]
+pub struct Capture {
+    pub process: Process,
+    pub end: End,
+    /// Events without a time: devices and names.
+    pub facts: Vec<Event>,
+    /// Also those without work, where the format has them.
+    pub contexts: BTreeMap<ContextId, DeviceId>,
+    /// What is unknown, for the reports to say.
+    pub lacks: Vec<&'static str>,
+    pub records: Vec<(Span, Record)>,
+    names: FxHashSet<Name>,
+    kernels: FxHashMap<(Name, Shape), Arc<Work>>,
+    /// By correlation: the calling thread, when the call began, and whether it launched a graph.
+    launches: FxHashMap<u32, (ThreadId, Timestamp, bool)>,
+}
+
+/// As `13.0`, from 13000.
+pub fn cuda_version(number: u64) -> String {
+    format!("{}.{}", number / 1000, number % 1000 / 10)
+}
+
+impl Capture {
+    pub fn len(&self) -> usize {
+        self.records.len()
+    }
+
+    pub fn name(&mut self, text: &str) -> Name {
+        self.names.get(text).cloned().unwrap_or_else(|| {
+            let name = Name::from(text);
+            self.names.insert(name.clone());
+            name
+        })
+    }
+
+    /// `cudaMemcpy_ptds_v7000` is `cudaMemcpy`, as in our traces.
+    pub fn function(&mut self, text: &str) -> Name {
+        self.name(text.trim_start_matches('_').split('_').next().unwrap_or(text))
+    }
+
+    pub fn kernel(&mut self, name: Name, shape: Shape) -> Arc<Work> {
+        let fresh = || Work::Kernel(Kernel { name: name.clone(), shape }).into();
+        self.kernels.entry((name.clone(), shape)).or_insert_with(fresh).clone()
+    }
+
+    /// The same for each copy of a file.
+    pub fn key(&self) -> ProcessKey {
+        let (Process { host, pid, rank, started, .. }, mut hasher) =
+            (&self.process, DefaultHasher::new());
+        (host, pid, rank, started, self.end.at, self.len()).hash(&mut hasher);
+        ProcessKey(hasher.finish())
+    }
+
+    /// Joins work to its calls, and puts the records in order.
+    pub fn settle(&mut self) {
+        self.drop_inner_calls();
+        let mut worked = FxHashSet::default();
+        for (_, record) in &self.records {
+            if let Record::Operation(Operation { place, correlation, work }) = record {
+                worked.insert(*correlation);
+                self.contexts.insert(place.context, place.device);
+                self.end.totals.count(work);
+            }
+        }
+        for (span, record) in &self.records {
+            if let Record::Call(Call { thread, name, correlation: id @ 1.., .. }) = record
+                && worked.contains(id)
+            {
+                self.launches.insert(*id, (*thread, span.start, name.ends_with("GraphLaunch")));
+            }
+        }
+        // CUPTI can stamp work just before its call, which it would then not find.
+        for (span, record) in &mut self.records {
+            if let Record::Operation(operation) = record
+                && let Some(&(_, called, _)) = self.launches.get(&operation.correlation)
+                && called > span.start
+            {
+                *span = Span::new(called, called.plus(span.nanoseconds()));
+            }
+        }
+        self.records.sort_unstable_by_key(|(span, record)| {
+            let is_work = matches!(record, Record::Operation(_));
+            (span.start, is_work, std::cmp::Reverse(span.end), !matches!(record, Record::Range(_)))
+        });
+        let last = |(span, _): &(Span, _)| if span.end == NEVER { span.start } else { span.end };
+        self.process.started = self.records.first().map(|(span, _)| span.start).unwrap_or_default();
+        self.end.at = self.records.iter().map(last).max().unwrap_or_default();
+        self.end.totals.contexts = self.contexts.len() as u64;
+    }
+
+    /// A driver call with a runtime call's id is part of that, though nsys can show it apart.
+    fn drop_inner_calls(&mut self) {
+        let id = |record: &Record, of_runtime: bool| match record {
+            Record::Call(call) if call.name.starts_with("cuda") == of_runtime => {
+                Some(call.correlation).filter(|&id| id > 0)
+            }
+            _ => None,
+        };
+        let outer: FxHashSet<_> =
+            self.records.iter().filter_map(|(_, record)| id(record, true)).collect();
+        self.records.retain(|(_, record)| !id(record, false).is_some_and(|id| outer.contains(&id)));
+    }
+
+    pub fn play(self, each: &mut dyn FnMut(Event) -> Result<()>) -> Result<()> {
+        let Self { process, end, facts, mut contexts, lacks, records, launches, .. } = self;
+        let at = process.started;
+        each(Event::Process(Box::new(process)))?;
+        facts.into_iter().try_for_each(&mut *each)?;
+        lacks.iter().try_for_each(|&lack| each(Event::Warning { at, message: lack.into() }))?;
+
+        // Its creation is unknown, so a context seems to begin with its first launch.
+        let mut first_uses = BTreeMap::new();
+        for (span, record) in &records {
+            if let Record::Operation(Operation { place, correlation, .. }) = record {
+                let at = launches.get(correlation).map_or(span.start, |&(_, called, _)| called);
+                let first = first_uses.entry(place.context).or_insert(at);
+                *first = at.min(*first);
+            }
+        }
+        for (id, device) in std::mem::take(&mut contexts) {
+            let at = first_uses.get(&id).copied().unwrap_or(end.at);
+            let (kind, creation) = (ContextKind::Unknown, Span::new(at, at));
+            let (creator, mps, stack) = (None, false, None);
+            each(Event::Context(Context { id, device, kind, creator, creation, mps, stack }))?;
+        }
+
+        let mut nesting = Nesting::default();
+        for (index, (span, record)) in records.into_iter().enumerate() {
+            nesting.end_until(span.start, each)?;
+            if index % STRIDE == 0 {
+                each(Event::Watermark(span.start))?;
+            }
+            each(match record {
+                Record::Range(range) => nesting.range(span, range),
+                Record::Call(call) => {
+                    let has_work = launches.contains_key(&call.correlation);
+                    nesting.call(span, call, has_work)
+                }
+                Record::Module(kind) => {
+                    let (thread, context, bytes) = Default::default();
+                    Event::Module(ModuleWork { kind, span, thread, context, bytes })
+                }
+                Record::Operation(Operation { place, correlation, work }) => {
+                    let launch = launches.get(&correlation);
+                    let is_node = launch.is_some_and(|&(.., of_graph)| of_graph)
+                        && !matches!(*work, Work::Graph(_));
+                    Event::Gpu(GpuOp {
+                        place,
+                        span,
+                        shifted_ns: 0,
+                        correlation: CorrelationId(correlation.into()),
+                        arrow: 0,
+                        thread: launch.map(|&(thread, ..)| thread),
+                        // The reports ask only whether it is a node.
+                        node: is_node.then_some(GraphNode { graph: GraphId(0), index: 0 }),
+                        work: Arc::unwrap_or_clone(work),
+                    })
+                }
+            })?;
+        }
+        nesting.end_until(end.at, each)?;
+        each(Event::End(end))
+    }
+}

@@ -1,0 +1,107 @@
+//! The captures of other tools, as events.
+//!
+//! Each reader fills a [`Capture`](capture::Capture), which gives them in time order. What a format
+//! lacks is left out: `Process::recorded` names the tool, and a warning says what is unknown.
+
+mod capture;
+mod nesting;
+mod nsys;
+mod spelling;
+mod torch;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Result, bail};
+use tracer_events::{End, Event, Process, ProcessKey};
+
+use self::capture::Capture;
+
+/// How many more records may stay in memory between opening and reading. Others are parsed again.
+static ROOM: AtomicUsize = AtomicUsize::new(4_000_000);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tool {
+    Nsys,
+    TorchProfiler,
+}
+
+impl Tool {
+    const ALL: [Self; 2] = [Self::Nsys, Self::TorchProfiler];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Nsys => "nsys",
+            Self::TorchProfiler => "torch.profiler",
+        }
+    }
+
+    /// The one that is among these parts of `Process::recorded`.
+    pub fn among<'a>(parts: impl IntoIterator<Item = &'a str>) -> Option<Self> {
+        parts.into_iter().find_map(|part| Self::ALL.into_iter().find(|tool| tool.name() == part))
+    }
+
+    /// Whose file this is, by its first bytes. Any SQLite database is taken for nsys's.
+    pub fn of(path: &Path) -> Option<Self> {
+        let mut start = [0; 16];
+        path.is_file().then_some(())?;
+        let is_sqlite = File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+            && start == *b"SQLite format 3\0";
+        if is_sqlite { Some(Self::Nsys) } else { torch::wrote(path).then_some(Self::TorchProfiler) }
+    }
+}
+
+/// One process of another tool's file.
+pub struct Imported {
+    pub key: ProcessKey,
+    pub process: Process,
+    pub end: End,
+    pub tool: Tool,
+    path: PathBuf,
+    /// nsys's id of the process.
+    id: i64,
+    kept: Mutex<Option<Capture>>,
+}
+
+fn load(tool: Tool, path: &Path, id: i64) -> Result<Capture> {
+    let mut capture = match tool {
+        Tool::Nsys => nsys::load(path, id)?,
+        Tool::TorchProfiler => torch::load(path)?,
+    };
+    capture.process.recorded.extend(["gpu".into(), tool.name().into()]);
+    capture.settle();
+    Ok(capture)
+}
+
+impl Imported {
+    /// The processes that used CUDA. There is at least one.
+    pub fn open(tool: Tool, path: &Path) -> Result<Vec<Self>> {
+        let ids = if tool == Tool::Nsys { nsys::processes(path)? } else { vec![0] };
+        let open = |id| {
+            let capture = load(tool, path, id)?;
+            let fits = ROOM.fetch_update(Relaxed, Relaxed, |room| room.checked_sub(capture.len()));
+            Ok(Self {
+                key: capture.key(),
+                process: capture.process.clone(),
+                end: capture.end.clone(),
+                tool,
+                path: path.into(),
+                id,
+                kept: Mutex::new(fits.is_ok().then_some(capture)),
+            })
+        };
+        ids.into_iter().map(open).collect()
+    }
+
+    pub fn read(&self, each: &mut dyn FnMut(Event) -> Result<()>) -> Result<()> {
+        let kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let capture = kept.map_or_else(|| load(self.tool, &self.path, self.id), Ok)?;
+        if capture.key() != self.key {
+            bail!("it was replaced while it was read; try again");
+        }
+        capture.play(each)
+    }
+}

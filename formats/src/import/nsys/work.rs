@@ -1,0 +1,110 @@
+//! What nsys saw on the GPU.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use rusqlite::Row;
+use tracer_events::*;
+
+use super::Reader;
+use crate::import::capture::{Capture, Operation, Record};
+use crate::import::spelling;
+
+const KERNELS: &str = "CUPTI_ACTIVITY_KIND_KERNEL";
+const COPIES: &str = "CUPTI_ACTIVITY_KIND_MEMCPY";
+const MEMSETS: &str = "CUPTI_ACTIVITY_KIND_MEMSET";
+/// Only where graphs were recorded as a whole, which is nsys's default.
+pub const GRAPHS: &str = "CUPTI_ACTIVITY_KIND_GRAPH_TRACE";
+pub const TABLES: [&str; 4] = [KERNELS, COPIES, MEMSETS, GRAPHS];
+
+const SHARED_COLUMNS: &str = "start, end, deviceId, contextId, streamId, correlationId";
+/// The index of a table's first column after those.
+const OWN: usize = 6;
+
+/// `None` for a migration of unified memory, which no call asked for.
+fn direction(kind: u32) -> Option<Direction> {
+    Some(match kind {
+        1 | 3 => Direction::HostToDevice,
+        2 | 4 => Direction::DeviceToHost,
+        5..=8 => Direction::DeviceToDevice,
+        9 => Direction::HostToHost,
+        10 => Direction::PeerToPeer,
+        11..=13 => return None,
+        _ => Direction::Unknown,
+    })
+}
+
+fn residence(kind: Option<u32>) -> Residence {
+    match kind {
+        Some(0) => Residence::Pageable,
+        Some(1) => Residence::Pinned,
+        Some(2 | 5) => Residence::Device,
+        Some(3) => Residence::Array,
+        Some(4 | 6) => Residence::Managed,
+        _ => Residence::Unknown,
+    }
+}
+
+fn bytes(row: &Row) -> Result<u64> {
+    Ok(row.get::<_, i64>(OWN)?.try_into()?)
+}
+
+/// nsys spells names its own way, so ours are made from the mangled ones.
+fn demangled(capture: &mut Capture, mangled: &str) -> Name {
+    capture.name(spelling::demangle(mangled).as_deref().unwrap_or(mangled))
+}
+
+impl Reader<'_> {
+    fn operations(
+        &mut self,
+        table: &str,
+        columns: &str,
+        work: fn(&mut Self, &Row) -> Result<Option<Arc<Work>>>,
+    ) -> Result<()> {
+        let (database, own) = (self.database, format!("where globalPid = {}", self.process));
+        database.rows(table, &format!("{SHARED_COLUMNS}, {columns}"), &own, &mut |row| {
+            let Some(work) = work(self, row)? else { return Ok(()) };
+            let place = Place {
+                device: DeviceId(row.get(2)?),
+                context: ContextId(row.get(3)?),
+                stream: StreamId(row.get(4)?),
+            };
+            let correlation = row.get::<_, Option<u32>>(5)?.unwrap_or(0);
+            let operation = Record::Operation(Operation { place, correlation, work });
+            self.capture.records.push((self.span(row)?, operation));
+            Ok(())
+        })
+    }
+
+    pub(super) fn work(&mut self) -> Result<()> {
+        let columns = "mangledName?, demangledName, gridX, gridY, gridZ, blockX, blockY, blockZ, \
+                       registersPerThread, staticSharedMemory, dynamicSharedMemory";
+        self.operations(KERNELS, columns, |reader, row| {
+            let id = row.get::<_, Option<i64>>(OWN)?.map_or_else(|| row.get(OWN + 1), Ok)?;
+            let number = |index: usize| row.get::<_, u32>(OWN + 2 + index);
+            let shape = Shape {
+                grid: [number(0)?, number(1)?, number(2)?],
+                block: [number(3)?, number(4)?, number(5)?],
+                registers: number(6)?,
+                static_shared_bytes: number(7)?,
+                dynamic_shared_bytes: number(8)?,
+                local_bytes: 0,
+            };
+            let name = reader.string(id, demangled)?;
+            Ok(Some(reader.capture.kernel(name, shape)))
+        })?;
+        self.operations(COPIES, "bytes, copyKind, srcKind?, dstKind?", |_, row| {
+            let (source, target) = (residence(row.get(OWN + 2)?), residence(row.get(OWN + 3)?));
+            let (bytes, peers) = (bytes(row)?, None);
+            let copy = |direction| Work::Memcpy(Memcpy { direction, bytes, source, target, peers });
+            Ok(direction(row.get(OWN + 1)?).map(copy).map(Arc::new))
+        })?;
+        self.operations(MEMSETS, "bytes, value", |_, row| {
+            let value = row.get::<_, i64>(OWN + 1)? as u32;
+            Ok(Some(Work::Memset { bytes: bytes(row)?, value }.into()))
+        })?;
+        self.operations(GRAPHS, "graphId", |_, row| {
+            Ok(Some(Work::Graph(GraphId(row.get(OWN)?)).into()))
+        })
+    }
+}

@@ -1,0 +1,109 @@
+//! The parts of torch.profiler's JSON that are read, one event at a time.
+
+use std::fmt;
+
+use serde::Deserialize;
+use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+/// Any event can have an argument of these names, so none has a fixed type.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Args {
+    pub name: Value,
+    pub device: Value,
+    pub context: Value,
+    pub stream: Value,
+    pub correlation: Value,
+    pub bytes: Value,
+    pub grid: Value,
+    pub block: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Entry {
+    pub ph: String,
+    pub cat: String,
+    pub name: String,
+    pub pid: Value,
+    pub tid: Value,
+    /// As text, since a double cannot hold the nanoseconds.
+    pub ts: Option<Box<RawValue>>,
+    pub dur: Option<Box<RawValue>>,
+    pub args: Option<Args>,
+}
+
+/// What stands beside the events.
+pub type Header = serde_json::Map<String, Value>;
+
+const HEADER: [&str; 6] = [
+    "baseTimeNanoseconds",
+    "deviceProperties",
+    "distributedInfo",
+    "host_name",
+    "cuda_driver_version",
+    "cupti_version",
+];
+
+type Each<'a> = &'a mut dyn FnMut(Entry) -> anyhow::Result<()>;
+
+pub struct Document<'a>(pub Each<'a>);
+
+struct Entries<'a>(Each<'a>);
+
+impl<'de> Visitor<'de> for Document<'_> {
+    type Value = Header;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object with traceEvents")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Header, A::Error> {
+        let mut header = Header::new();
+        while let Some(key) = map.next_key::<String>()? {
+            match &*key {
+                "traceEvents" => map.next_value_seed(Entries(self.0))?,
+                known if HEADER.contains(&known) => _ = header.insert(key, map.next_value()?),
+                _ => _ = map.next_value::<IgnoredAny>()?,
+            }
+        }
+        Ok(header)
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Entries<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_seq(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Entries<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a list of events")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
+        while let Some(entry) = list.next_element()? {
+            self.0(entry).map_err(A::Error::custom)?;
+        }
+        Ok(())
+    }
+}
+
+/// From microseconds.
+pub fn nanoseconds(number: &RawValue) -> Option<u64> {
+    let text = number.get();
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    let exact = || {
+        let thousandths = fraction.parse::<u128>().map(|_| format!("{fraction:0<3.3}"));
+        let thousandths = if fraction.is_empty() { 0 } else { thousandths.ok()?.parse().ok()? };
+        whole.parse::<u64>().ok()?.checked_mul(1000)?.checked_add(thousandths)
+    };
+    exact().or_else(|| Some((text.parse::<f64>().ok()? * 1e3).round() as u64))
+}

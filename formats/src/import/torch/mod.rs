@@ -1,0 +1,173 @@
+//! What `torch.profiler`'s `export_chrome_trace` writes: one process, in Chrome's JSON.
+
+mod json;
+mod work;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use flate2::bufread::MultiGzDecoder;
+use rustc_hash::FxHashMap;
+use serde::Deserializer;
+use serde_json::Value;
+use tracer_events::{Device, DeviceId, Event, ModuleWorkKind, Name, Span, ThreadId, Timestamp};
+
+use self::json::{Document, Entry, nanoseconds};
+use super::capture::{Call, Capture, Range, Record, cuda_version};
+
+const LACKS: [&str; 2] = [
+    "from torch.profiler: memory, failed calls, NVTX ranges and waits between streams are unknown",
+    "from torch.profiler: only contexts with work count, and a GPU's time begins with its first launch",
+];
+/// One of these is among the first keys.
+const SIGNS: [&str; 3] = ["\"schemaVersion\"", "\"deviceProperties\"", "\"traceEvents\""];
+const SNIFFED_BYTES: u64 = 4096;
+
+#[derive(Default)]
+struct Reader {
+    capture: Capture,
+    /// Ours, by torch.profiler's.
+    kernel_names: FxHashMap<String, Name>,
+    /// Of the calls.
+    pid: Option<u32>,
+    /// By pid and tid, where a GPU and its streams count as such too.
+    threads: BTreeMap<(u32, u32), String>,
+    processes: BTreeMap<u32, String>,
+}
+
+fn text(path: &Path) -> io::Result<Box<dyn Read>> {
+    let mut file = BufReader::new(File::open(path)?);
+    let is_gzip = file.fill_buf()?.starts_with(&[0x1f, 0x8b]);
+    Ok(if is_gzip { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) })
+}
+
+pub fn wrote(path: &Path) -> bool {
+    let mut start = Vec::new();
+    // What can be read of a cut file still tells.
+    _ = text(path).and_then(|text| text.take(SNIFFED_BYTES).read_to_end(&mut start));
+    let start = String::from_utf8_lossy(&start);
+    start.trim_start().starts_with('{') && SIGNS.iter().any(|sign| start.contains(sign))
+}
+
+/// Older versions write some ids as text, and a thread's can be negative.
+fn id(value: &Value) -> Option<u32> {
+    value.as_i64().or_else(|| value.as_str()?.parse().ok()).map(|id| id as u32)
+}
+
+pub fn load(path: &Path) -> Result<Capture> {
+    let mut reader = Reader::default();
+    let mut json = serde_json::Deserializer::from_reader(BufReader::new(text(path)?));
+    let header = json.deserialize_map(Document(&mut |entry| reader.add(entry)));
+    // Events are grouped by kind, so part of a file is not part of the run.
+    let header =
+        header.and_then(|header| json.end().map(|()| header)).map_err(|error| {
+            match error.is_eof() || error.io_error_kind() == Some(io::ErrorKind::UnexpectedEof) {
+                true => anyhow!("torch.profiler's JSON is cut short; export it again"),
+                false => anyhow!("cannot read it as torch.profiler's JSON: {error}"),
+            }
+        })?;
+    reader.finish(&header.into())
+}
+
+impl Reader {
+    fn add(&mut self, entry: Entry) -> Result<()> {
+        let Entry { ph, cat, name, pid, tid, ts, dur, args } = entry;
+        let (pid, tid, args) =
+            (id(&pid).unwrap_or(0), id(&tid).unwrap_or(0), args.unwrap_or_default());
+        let thread = ThreadId(tid);
+        let record = match (&*ph, &*cat) {
+            ("M", _) => {
+                self.name(&name, pid, tid, args.name.as_str().unwrap_or_default());
+                return Ok(());
+            }
+            ("X", "cuda_runtime" | "cuda_driver" | "Runtime") => {
+                ensure!(
+                    *self.pid.get_or_insert(pid) == pid,
+                    "it holds several processes; give the file that each wrote"
+                );
+                // It has no name for calls that are newer than it.
+                let name =
+                    self.capture.function(if name == "INVALID" { "(unnamed)" } else { &name });
+                let correlation = id(&args.correlation).unwrap_or(0);
+                Record::Call(Call { thread, name, correlation, args: None })
+            }
+            ("X", "user_annotation") => {
+                let name = self.capture.name(&name);
+                Record::Range(Range { thread, name, domain: None, is_pushed: true })
+            }
+            ("X", "overhead") if name == "Lazy Function Loading" => {
+                Record::Module(ModuleWorkKind::LazyFunctionLoad)
+            }
+            ("X", "overhead") if name == "Runtime Triggered Module Loading" => {
+                Record::Module(ModuleWorkKind::LazyModuleLoad)
+            }
+            ("X", category) => match self.operation(category, &name, &args)? {
+                Some(operation) => Record::Operation(operation),
+                None => return Ok(()),
+            },
+            _ => return Ok(()),
+        };
+        let [start, duration] = [ts, dur].map(|time| nanoseconds(&*time?));
+        let (start, duration) = start.zip(duration).context("an event has no ts or dur")?;
+        let start = Timestamp(start);
+        self.capture.records.push((Span::new(start, start.plus(duration)), record));
+        Ok(())
+    }
+
+    fn name(&mut self, of: &str, pid: u32, tid: u32, name: &str) {
+        if of == "process_name" {
+            self.processes.insert(pid, name.into());
+        }
+        // As `thread 1419 (pt_autograd_0)`. That thread is named `python` too, which tells less.
+        let own = name.split_once(" (").and_then(|(_, own)| own.strip_suffix(')'));
+        if let Some(own) = own.filter(|_| of == "thread_name") {
+            let known = self.threads.entry((pid, tid)).or_default();
+            if !known.starts_with("pt_") {
+                *known = own.into();
+            }
+        }
+    }
+
+    fn finish(mut self, header: &Value) -> Result<Capture> {
+        let capture = &mut self.capture;
+        let is_cuda =
+            |(_, record): &(_, _)| matches!(record, Record::Call(_) | Record::Operation(_));
+        ensure!(
+            capture.records.iter().any(is_cuda),
+            "it holds no CUDA activity of torch.profiler; profile with ProfilerActivity.CUDA"
+        );
+        let base = header["baseTimeNanoseconds"].as_u64().unwrap_or(0);
+        for (span, _) in &mut capture.records {
+            *span = Span::new(span.start.plus(base), span.end.plus(base));
+        }
+        let (pid, process) = (self.pid.unwrap_or(0), &mut capture.process);
+        process.pid = pid;
+        process.name = self.processes.remove(&pid).unwrap_or("python".into());
+        process.host = header["host_name"].as_str().unwrap_or("unknown").into();
+        process.rank = id(&header["distributedInfo"]["rank"]);
+        process.cuda_version = header["cuda_driver_version"].as_u64().map(cuda_version);
+        process.cupti_version = id(&header["cupti_version"]).unwrap_or(0);
+        process.recorded = vec!["graph-nodes".into()];
+        let owner = process.rank.map_or(format!("process {pid}"), |rank| format!("rank {rank}"));
+        for gpu in header["deviceProperties"].as_array().into_iter().flatten() {
+            let number = |key: &str| gpu[key].as_u64().unwrap_or(0);
+            capture.facts.push(Event::Device(Device {
+                id: DeviceId(number("id") as u32),
+                // Without this, every rank's GPU 0 would count as one GPU.
+                uuid: format!("unknown (GPU {} of {owner})", number("id")),
+                name: gpu["name"].as_str().unwrap_or("GPU").into(),
+                compute_capability: (number("computeMajor") as u32, number("computeMinor") as u32),
+                multiprocessors: number("numSms") as u32,
+                memory_bytes: number("totalGlobalMem"),
+            }));
+        }
+        for ((_, tid), name) in self.threads.range((pid, 0)..=(pid, u32::MAX)) {
+            capture.facts.push(Event::Thread { id: ThreadId(*tid), name: name.as_str().into() });
+        }
+        capture.lacks = LACKS.into();
+        Ok(self.capture)
+    }
+}

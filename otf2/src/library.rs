@@ -1,0 +1,106 @@
+//! The functions that we use, as OTF2 3.0 declares them.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::path::Path;
+
+use anyhow::{Result, anyhow};
+
+use crate::buffers::{FlushCallbacks, MemoryCallbacks};
+
+/// Upstream's name for version 3, Debian's, and the one for linking.
+const NAMES: [&str; 3] = ["libotf2.so.10", "libopen-trace-format2.so.10", "libotf2.so"];
+const REMEDY: &str = "install version 3 (on Debian and Ubuntu with otf2-tools; Score-P also has it), \
+                      or name its file with --otf2-library";
+
+/// An archive, a writer or a list of attributes.
+pub type Handle = *mut c_void;
+type Text = *const c_char;
+/// 0 is success.
+pub type Code = c_int;
+
+macro_rules! functions {
+    ($($field:ident = $symbol:ident($($argument:ty),*) -> $result:ty;)*) => {
+        pub struct Library {
+            $(pub $field: unsafe extern "C" fn($($argument),*) -> $result,)*
+            _loaded: libloading::Library,
+        }
+
+        impl Library {
+            fn resolve(loaded: libloading::Library) -> Result<Self, &'static str> {
+                // SAFETY: each type is the function's own, and `_loaded` keeps it mapped.
+                unsafe {
+                    Ok(Self {
+                        $($field: *loaded.get(stringify!($symbol)).map_err(|_| stringify!($symbol))?,)*
+                        _loaded: loaded,
+                    })
+                }
+            }
+        }
+    };
+}
+
+functions! {
+    describe = OTF2_Error_GetDescription(Code) -> Text;
+    open = OTF2_Archive_Open(Text, Text, u8, u64, u64, u8, u8) -> Handle;
+    close = OTF2_Archive_Close(Handle) -> Code;
+    version = OTF2_Archive_GetVersion(Handle, *mut u8, *mut u8, *mut u8) -> Code;
+    set_creator = OTF2_Archive_SetCreator(Handle, Text) -> Code;
+    set_flush = OTF2_Archive_SetFlushCallbacks(Handle, *const FlushCallbacks, Handle) -> Code;
+    set_memory = OTF2_Archive_SetMemoryCallbacks(Handle, *const MemoryCallbacks, Handle) -> Code;
+    set_serial = OTF2_Archive_SetSerialCollectiveCallbacks(Handle) -> Code;
+    open_event_files = OTF2_Archive_OpenEvtFiles(Handle) -> Code;
+    close_event_files = OTF2_Archive_CloseEvtFiles(Handle) -> Code;
+    open_local_files = OTF2_Archive_OpenDefFiles(Handle) -> Code;
+    close_local_files = OTF2_Archive_CloseDefFiles(Handle) -> Code;
+    event_writer = OTF2_Archive_GetEvtWriter(Handle, u64) -> Handle;
+    close_event_writer = OTF2_Archive_CloseEvtWriter(Handle, Handle) -> Code;
+    local_writer = OTF2_Archive_GetDefWriter(Handle, u64) -> Handle;
+    close_local_writer = OTF2_Archive_CloseDefWriter(Handle, Handle) -> Code;
+    global_writer = OTF2_Archive_GetGlobalDefWriter(Handle) -> Handle;
+    close_global_writer = OTF2_Archive_CloseGlobalDefWriter(Handle, Handle) -> Code;
+
+    new_attributes = OTF2_AttributeList_New() -> Handle;
+    delete_attributes = OTF2_AttributeList_Delete(Handle) -> Code;
+    add_attribute = OTF2_AttributeList_AddUint64(Handle, u32, u64) -> Code;
+    enter = OTF2_EvtWriter_Enter(Handle, Handle, u64, u32) -> Code;
+    leave = OTF2_EvtWriter_Leave(Handle, Handle, u64, u32) -> Code;
+    metric = OTF2_EvtWriter_Metric(Handle, Handle, u64, u32, u8, *const u8, *const f64) -> Code;
+
+    clock = OTF2_GlobalDefWriter_WriteClockProperties(Handle, u64, u64, u64, u64) -> Code;
+    string = OTF2_GlobalDefWriter_WriteString(Handle, u32, Text) -> Code;
+    attribute = OTF2_GlobalDefWriter_WriteAttribute(Handle, u32, u32, u32, u8) -> Code;
+    node = OTF2_GlobalDefWriter_WriteSystemTreeNode(Handle, u32, u32, u32, u32) -> Code;
+    group = OTF2_GlobalDefWriter_WriteLocationGroup(Handle, u32, u32, u8, u32, u32) -> Code;
+    location = OTF2_GlobalDefWriter_WriteLocation(Handle, u64, u32, u8, u64, u32) -> Code;
+    region = OTF2_GlobalDefWriter_WriteRegion(Handle, u32, u32, u32, u32, u8, u8, u32, u32, u32, u32) -> Code;
+    member = OTF2_GlobalDefWriter_WriteMetricMember(Handle, u32, u32, u32, u8, u8, u8, u8, i64, u32) -> Code;
+    class = OTF2_GlobalDefWriter_WriteMetricClass(Handle, u32, u8, *const u32, u8, u8) -> Code;
+    instance = OTF2_GlobalDefWriter_WriteMetricInstance(Handle, u32, u32, u64, u8, u64) -> Code;
+}
+
+impl Library {
+    /// Loads `file`, or else the first that the system's loader finds.
+    pub fn load(file: Option<&Path>) -> Result<Self> {
+        let candidates = file.map_or(NAMES.map(Path::new).into(), |file| vec![file]);
+        // SAFETY: this is the library that the user has installed or named, and loading OTF2 runs
+        // nothing that needs care.
+        let open = |name: &&Path| unsafe { libloading::Library::new(*name) }.ok();
+        let loaded = candidates.iter().find_map(open);
+        let loaded = loaded
+            .ok_or_else(|| anyhow!("cannot load the OTF2 library as {candidates:?}; {REMEDY}"))?;
+        Self::resolve(loaded).map_err(|symbol| Self::unfit(&format!("lacks {symbol}")))
+    }
+
+    pub fn unfit(why: &str) -> anyhow::Error {
+        anyhow!("the OTF2 library {why}; {REMEDY}")
+    }
+
+    pub fn check(&self, code: Code) -> Result<()> {
+        if code == 0 {
+            return Ok(());
+        }
+        // SAFETY: it returns a static string for any code.
+        let description = unsafe { CStr::from_ptr((self.describe)(code)) };
+        Err(anyhow!("OTF2 failed: {}", description.to_string_lossy()))
+    }
+}
