@@ -20,6 +20,7 @@ mod inputs;
 mod installation;
 mod merge;
 mod metrics;
+mod other_tools;
 mod parts;
 mod processes;
 mod range_search;

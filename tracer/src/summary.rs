@@ -12,7 +12,7 @@ use tracer_settings::Pattern;
 
 use crate::inputs::{self, Input};
 use crate::report::{self, Format};
-use crate::{announce, export, study};
+use crate::{announce, export, other_tools, study};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum By {
@@ -30,7 +30,7 @@ enum By {
   tracer summary train.pftrace --by range --range 'step *' --from 10s
   tracer summary traces/ --name '*gemm*' --wide --format csv")]
 pub struct Options {
-    /// Traces, or folders of them
+    /// Traces or folders of them; also torch.profiler's JSON and nsys's SQLite export
     #[arg(required = true, value_name = "TRACE")]
     traces: Vec<PathBuf>,
     #[arg(long, value_enum, default_value_t)]
@@ -91,7 +91,7 @@ pub fn summarise(
 }
 
 pub fn run(options: Options) -> Result<ExitCode> {
-    let inputs = inputs::open(&options.traces)?;
+    let inputs = inputs::open_of_any_tool(&options.traces)?;
     let time = export::stretch(inputs::origin(&inputs), options.from, options.to)?;
     let filter = Filter { time, range: matcher(&options.range), name: matcher(&options.name) };
     let by = options.by.map(|by| match by {
@@ -103,6 +103,7 @@ pub fn run(options: Options) -> Result<ExitCode> {
     });
     let (mut summary, has_range) = summarise(&inputs, &filter, by, |study| study, |_, _| ())?;
     summary.notes.extend(announce::clocks(&inputs));
+    other_tools::leave_out_unknowns(&mut summary, &inputs);
 
     let work = &summary.totals.work;
     ensure!(

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use tracer_analysis::gate::{Comparison, Side};
+use tracer_formats::import::Tool;
 
 use super::recording::{Recording, Traces};
 use super::runs::{self, Runs};
@@ -13,6 +14,7 @@ use super::stored::Baseline;
 use super::{Judging, STATUS, aligned, judge};
 use crate::config::Config;
 use crate::destination::Destination;
+use crate::inputs;
 use crate::terminal::{quoted, say};
 
 #[derive(clap::Args)]
@@ -24,7 +26,7 @@ Examples:
   tracer diff --commands './app-old --size 4' './app-new --size 4'"))]
 #[command(mut_arg("runs", |arg| arg.requires("commands")), mut_arg("save", |arg| arg.requires("commands")))]
 pub struct Options {
-    /// A trace, a folder of runs, or a baseline
+    /// A trace, a folder of runs, a baseline, torch.profiler's JSON or nsys's SQLite export
     #[arg(value_name = "A")]
     before: OsString,
     /// The same, after the change
@@ -103,9 +105,12 @@ pub fn run(
         true => recording.record(&[("A", &shell(&before)), ("B", &shell(&after))])?,
         false => Traces::stored(vec![vec![before.into()], vec![after.into()]]),
     };
+    if destination.is_some() {
+        inputs::refuse_other_tools(&traces.paths.concat()).context("-o needs our own traces")?;
+    }
     let [before, after] = [0, 1].map(|side| {
         Some(&traces.paths[side][0])
-            .filter(|path| Baseline::may_be(path))
+            .filter(|path| Baseline::may_be(path) && Tool::of(path).is_none())
             .map(|path| Baseline::read(path))
             .transpose()
     });

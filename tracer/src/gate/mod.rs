@@ -17,7 +17,7 @@ use tracer_analysis::gate::{Comparison, Side, compare};
 
 use crate::config::Config;
 use crate::report::{self, comparison::View};
-use crate::terminal;
+use crate::{other_tools, terminal};
 
 const STATUS: &str =
     "Exit status: 0 if it passes, 1 for a regression, 2 if the evidence is unusable.";
@@ -50,6 +50,8 @@ struct Judging {
 }
 
 fn judge(before: &Side, after: &Side, config: &Config) -> Result<Comparison> {
+    let common = other_tools::common(before, after)?;
+    let (before, after) = common.as_ref().map_or((before, after), |(a, b, _)| (a, b));
     let (was, is) = (&before.environment, &after.environment);
     ensure!(
         was.record == is.record,
@@ -67,6 +69,7 @@ fn judge(before: &Side, after: &Side, config: &Config) -> Result<Comparison> {
         (was != is)
             .then(|| format!("libraries may have chosen other kernels: {}", is.differences(was))),
     );
+    comparison.notes.extend(common.map(|(.., note)| note));
     Ok(comparison)
 }
 

@@ -50,7 +50,8 @@ impl Traces {
 impl Source {
     pub fn traces(&self) -> Result<Traces> {
         match self.command.is_empty() {
-            true => Ok(Traces::stored(vec![self.traces.clone()])),
+            true => crate::inputs::refuse_other_tools(&self.traces)
+                .map(|()| Traces::stored(vec![self.traces.clone()])),
             false => self.recording.record(&[("run", &self.command)]),
         }
     }

@@ -11,6 +11,7 @@ use tracer_events::Timestamp;
 
 use crate::config::Config;
 use crate::inputs::{self, Input};
+use crate::terminal::say;
 use crate::{audit, study};
 
 pub struct Runs {
@@ -26,7 +27,7 @@ fn group(paths: &[PathBuf]) -> Result<Vec<Vec<Input>>> {
     let mut keys = HashSet::new();
     for path in paths {
         for file in inputs::trace_files(path)? {
-            let found = inputs::open(std::slice::from_ref(&file))?;
+            let found = inputs::open_of_any_tool(std::slice::from_ref(&file))?;
             ensure!(
                 found.iter().all(|input| keys.insert(input.section.key)),
                 "{file:?} repeats a run, which would hide the spread between runs"
@@ -54,6 +55,11 @@ fn group(paths: &[PathBuf]) -> Result<Vec<Vec<Input>>> {
 fn check_whole(input: &Input) -> Result<()> {
     let problem = match &input.end {
         None => "it was cut short".into(),
+        // nsys doubts most captures that it ends before the program does.
+        Some(end) if input.tool().is_some() => {
+            end.failure.iter().for_each(|why| say(&format!("{:?}: {why}", input.path)));
+            return Ok(());
+        }
         Some(end) if !end.is_complete() => end.verdict(),
         _ if input.process.kept_from.is_some() => "its beginning is missing".into(),
         _ if input.process.recorded.iter().any(|part| part == "exact-counters") => {
