@@ -1,13 +1,22 @@
 //! Other tools' formats, out and in.
 
+mod across;
 mod engines;
+mod nsys;
+mod otf2;
 mod parquet;
 mod queries;
+mod torch;
 
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
 use std::path::Path;
 use std::process::Command;
 
+use flate2::read::GzDecoder;
 use serde_json::Value;
+use tracer_tests::reports::{list, number};
 use tracer_tests::{built, repository};
 
 /// Runs the command in `folder`, and returns its status, stdout and stderr.
@@ -34,6 +43,30 @@ fn refuses(folder: &Path, arguments: &str, words: &str) {
 #[track_caller]
 fn summary(folder: &Path, arguments: &str) -> Value {
     serde_json::from_str(&succeeds(folder, &format!("summary --format json {arguments}"))).unwrap()
+}
+
+/// A new folder with these files of `tests/captures`, inflated.
+fn with_captures(names: &[&str]) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    for name in names {
+        let stored = |ending| File::open(repository(&format!("tests/captures/{name}{ending}")));
+        let mut copy = File::create(folder.path().join(name)).unwrap();
+        match stored("") {
+            Ok(mut file) => io::copy(&mut file, &mut copy),
+            Err(_) => io::copy(&mut GzDecoder::new(stored(".gz").unwrap()), &mut copy),
+        }
+        .unwrap();
+    }
+    folder
+}
+
+/// Each row's name, with the given fields.
+fn by_name(rows: &Value, fields: &[&str]) -> BTreeMap<String, Vec<i64>> {
+    let entry = |row: &Value| {
+        let numbers = fields.iter().map(|field| number(&row[field])).collect();
+        (row["name"].as_str().unwrap().to_owned(), numbers)
+    };
+    list(rows).iter().map(entry).collect()
 }
 
 /// A new folder with copies of these stored traces.
