@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr::null_mut;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use crate::buffers::{FLUSHING, MEMORY};
 use crate::definitions::{DOUBLE, Definitions};
@@ -32,11 +32,6 @@ pub struct Events<'a> {
     writer: Handle,
 }
 
-fn given(handle: Handle) -> Result<Handle> {
-    ensure!(!handle.is_null(), "OTF2 failed to create a file or a writer");
-    Ok(handle)
-}
-
 impl Archive {
     /// Writes `NAME.otf2`, `NAME.def` and the folder `NAME` into `folder`.
     pub fn create(
@@ -52,9 +47,16 @@ impl Archive {
         // These functions are the same in version 2, which is refused before any other is called.
         unsafe {
             let (folder, name, size) = (folder.as_ptr(), name.as_ptr(), CHUNK_BYTES);
-            let handle =
-                given((library.open)(folder, name, WRITE, size, size, POSIX, UNCOMPRESSED))?;
-            let attributes = given((library.new_attributes)())?;
+            let handle = library.given((library.open)(
+                folder,
+                name,
+                WRITE,
+                size,
+                size,
+                POSIX,
+                UNCOMPRESSED,
+            ))?;
+            let attributes = library.given((library.new_attributes)())?;
             let archive = Self { library, handle, attributes, locations: Cell::new(0) };
             let library = &archive.library;
             library.check((library.set_flush)(handle, &FLUSHING, null_mut()))?;
@@ -76,7 +78,7 @@ impl Archive {
         let location = self.locations.replace(self.locations.get() + 1);
         // SAFETY: the archive is open, since closing takes it.
         let writer = unsafe { (self.library.event_writer)(self.handle, location) };
-        Ok(Events { archive: self, writer: given(writer)? })
+        Ok(Events { archive: self, writer: self.library.given(writer)? })
     }
 
     pub fn finish(self, definitions: &Definitions) -> Result<()> {
@@ -87,11 +89,11 @@ impl Archive {
             // Readers expect each location's own definitions, though it has none.
             library.check((library.open_local_files)(handle))?;
             for location in 0..self.locations.get() {
-                let writer = given((library.local_writer)(handle, location))?;
+                let writer = library.given((library.local_writer)(handle, location))?;
                 library.check((library.close_local_writer)(handle, writer))?;
             }
             library.check((library.close_local_files)(handle))?;
-            let writer = given((library.global_writer)(handle))?;
+            let writer = library.given((library.global_writer)(handle))?;
             definitions.write(library, writer)?;
             library.check((library.close_global_writer)(handle, writer))?;
             library.check((library.close)(handle))

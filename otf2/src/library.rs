@@ -2,8 +2,9 @@
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::path::Path;
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 
 use crate::buffers::{FlushCallbacks, MemoryCallbacks};
 
@@ -17,6 +18,19 @@ pub type Handle = *mut c_void;
 type Text = *const c_char;
 /// 0 is success.
 pub type Code = c_int;
+
+/// The last is a `va_list`, which is passed as a pointer.
+type OnError = extern "C" fn(Handle, Text, u64, Text, Code, Text, Handle) -> Code;
+
+/// The first error since the last check. OTF2 3.0 tells only its callback of a failed write while it
+/// closes a file, and returns success.
+static REPORTED: AtomicI32 = AtomicI32::new(0);
+
+extern "C" fn note(_: Handle, _: Text, _: u64, _: Text, code: Code, _: Text, _: Handle) -> Code {
+    // Warnings are negative.
+    _ = REPORTED.compare_exchange(0, code.max(0), Relaxed, Relaxed);
+    code
+}
 
 macro_rules! functions {
     ($($field:ident = $symbol:ident($($argument:ty),*) -> $result:ty;)*) => {
@@ -41,6 +55,7 @@ macro_rules! functions {
 
 functions! {
     describe = OTF2_Error_GetDescription(Code) -> Text;
+    on_error = OTF2_Error_RegisterCallback(OnError, Handle) -> Option<OnError>;
     open = OTF2_Archive_Open(Text, Text, u8, u64, u64, u8, u8) -> Handle;
     close = OTF2_Archive_Close(Handle) -> Code;
     version = OTF2_Archive_GetVersion(Handle, *mut u8, *mut u8, *mut u8) -> Code;
@@ -88,19 +103,32 @@ impl Library {
         let loaded = candidates.iter().find_map(open);
         let loaded = loaded
             .ok_or_else(|| anyhow!("cannot load the OTF2 library as {candidates:?}; {REMEDY}"))?;
-        Self::resolve(loaded).map_err(|symbol| Self::unfit(&format!("lacks {symbol}")))
+        let library =
+            Self::resolve(loaded).map_err(|symbol| Self::unfit(&format!("lacks {symbol}")))?;
+        // SAFETY: the callback has the right type, and uses no data.
+        unsafe { (library.on_error)(note, std::ptr::null_mut()) };
+        Ok(library)
     }
 
     pub fn unfit(why: &str) -> anyhow::Error {
         anyhow!("the OTF2 library {why}; {REMEDY}")
     }
 
+    /// Of a function that returns null when it fails.
+    pub fn given(&self, handle: Handle) -> Result<Handle> {
+        self.check(0)?;
+        ensure!(!handle.is_null(), "cannot write the OTF2 archive");
+        Ok(handle)
+    }
+
     pub fn check(&self, code: Code) -> Result<()> {
-        if code == 0 {
-            return Ok(());
-        }
+        let code = match (REPORTED.load(Relaxed), code) {
+            (0, 0) => return Ok(()),
+            (0, code) => code,
+            _ => REPORTED.swap(0, Relaxed),
+        };
         // SAFETY: it returns a static string for any code.
         let description = unsafe { CStr::from_ptr((self.describe)(code)) };
-        Err(anyhow!("OTF2 failed: {}", description.to_string_lossy()))
+        Err(anyhow!("cannot write the OTF2 archive: {}", description.to_string_lossy()))
     }
 }

@@ -12,6 +12,9 @@ pub const CORRELATION: u32 = 0;
 pub const BYTES: u32 = 1;
 /// Each takes a buffer, and once that has been full, a file and its buffer.
 const MOST_OPEN: usize = 1000;
+/// With a million regions, `otf2-print` takes over five minutes. Beyond the first of these, ranges
+/// lose their numbers, and beyond the second their names.
+const MOST_RANGES: [usize; 2] = [10_000, 20_000];
 
 pub struct Catalogue<'a> {
     archive: &'a Archive,
@@ -26,6 +29,13 @@ pub struct Catalogue<'a> {
 fn number<T>(list: &mut Vec<T>, item: T) -> u32 {
     list.push(item);
     list.len() as u32 - 1
+}
+
+fn unnumbered(name: &str) -> String {
+    let mut characters: Vec<_> =
+        name.chars().map(|c| if c.is_ascii_digit() { '#' } else { c }).collect();
+    characters.dedup_by(|a, b| (*a, *b) == ('#', '#'));
+    characters.into_iter().collect()
 }
 
 impl<'a> Catalogue<'a> {
@@ -43,6 +53,13 @@ impl<'a> Catalogue<'a> {
 
     pub fn region(&mut self, role: Role, name: &str) -> u32 {
         let known = self.regions.entry(role).or_default();
+        let name = match known.get(name) {
+            Some(&region) => return region,
+            None if role != Role::Range || known.len() < MOST_RANGES[0] => name,
+            None => &unnumbered(name),
+        };
+        let has_room = role != Role::Range || known.len() < MOST_RANGES[1];
+        let name = if has_room || known.contains_key(name) { name } else { "(other ranges)" };
         known.get(name).copied().unwrap_or_else(|| {
             let short = if role == Role::Kernel { kernel_names::short(name) } else { name.into() };
             let region = Region { name: short, full_name: name.into(), role };

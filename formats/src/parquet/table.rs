@@ -5,12 +5,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use parquet::basic::{Compression, Encoding, LogicalType, Repetition, Type as Physical};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type;
-use tempfile::{NamedTempFile, TempPath};
+use tempfile::TempPath;
 use tracer_events::Name;
 
 use super::cell::{Cell, Kind, Values};
@@ -66,7 +66,8 @@ pub struct Table<T> {
 
 /// The part of a table that is the same for every kind of row.
 struct File {
-    writer: SerializedFileWriter<NamedTempFile>,
+    writer: SerializedFileWriter<std::fs::File>,
+    hidden: TempPath,
     path: PathBuf,
     process: Name,
     /// The first is `process`.
@@ -83,6 +84,11 @@ fn field(name: &str, kind: Kind) -> Result<Arc<Type>> {
     };
     let field = Type::primitive_type_builder(name, physical).with_logical_type(logical);
     Ok(field.with_repetition(Repetition::OPTIONAL).build()?.into())
+}
+
+/// Parquet's errors repeat their cause.
+fn failure(path: &Path, error: &anyhow::Error) -> anyhow::Error {
+    anyhow!("cannot write {path:?}: {}", error.root_cause())
 }
 
 impl File {
@@ -103,15 +109,17 @@ impl File {
         // Spark passes over names that begin with a dot, and `*.parquet` over this ending.
         let mut hidden = tempfile::Builder::new();
         hidden.prefix(".").suffix(".partial").permissions(Permissions::from_mode(0o666));
-        let hidden = std::fs::create_dir_all(&folder)
+        let (file, hidden) = std::fs::create_dir_all(&folder)
             .and_then(|()| hidden.tempfile_in(&folder))
-            .with_context(|| format!("cannot write into {folder:?}"))?;
+            .with_context(|| format!("cannot write into {folder:?}"))?
+            .into_parts();
         Ok(Self {
             writer: SerializedFileWriter::new(
-                hidden,
+                file,
                 schema.build()?.into(),
                 properties.build().into(),
             )?,
+            hidden,
             path: folder.join(format!("{}.parquet", partition.process)),
             process: partition.process.clone(),
             columns: columns.into_iter().map(|(_, kind)| (kind, Values::default())).collect(),
@@ -124,7 +132,7 @@ impl File {
         self.rows += 1;
         let text_bytes: usize = self.columns.iter().map(|(_, values)| values.text_bytes).sum();
         if self.rows == GROUP_ROWS || text_bytes > GROUP_TEXT_BYTES {
-            self.end_group().with_context(|| format!("cannot write {:?}", self.path))?;
+            self.end_group().map_err(|error| failure(&self.path, &error))?;
         }
         Ok(())
     }
@@ -142,9 +150,9 @@ impl File {
     }
 
     fn finish(mut self) -> Result<Finished> {
-        let written = self.end_group().and_then(|()| Ok(self.writer.into_inner()?));
-        let file = written.with_context(|| format!("cannot write {:?}", self.path))?;
-        Ok(Finished { hidden: file.into_temp_path(), path: self.path })
+        let written = self.end_group().and_then(|()| Ok(self.writer.close()?));
+        written.map_err(|error| failure(&self.path, &error))?;
+        Ok(Finished { hidden: self.hidden, path: self.path })
     }
 }
 

@@ -40,6 +40,17 @@ fn refuses(folder: &Path, arguments: &str, words: &str) {
     assert!(status == 2 && stderr.contains(words), "{arguments}: {status}, {stderr}");
 }
 
+/// Checks that the command fails where no file may exceed 10 KiB, as on a full disk.
+#[track_caller]
+fn fails_to_write(folder: &Path, arguments: &str) {
+    let mut shell = Command::new("bash");
+    shell.args(["-c", &format!("trap '' XFSZ; ulimit -f 10; exec \"$0\" {arguments}")]);
+    let output = shell.arg(built("tracer")).current_dir(folder).output().unwrap();
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    let says_why = stderr.starts_with("tracer: cannot write") && stderr.contains("too large");
+    assert!(output.status.code() == Some(2) && says_why, "{stderr}");
+}
+
 #[track_caller]
 fn summary(folder: &Path, arguments: &str) -> Value {
     serde_json::from_str(&succeeds(folder, &format!("summary --format json {arguments}"))).unwrap()

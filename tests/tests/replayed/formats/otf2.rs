@@ -7,7 +7,7 @@ use std::process::Command;
 use tracer_events::{Event, Span};
 use tracer_tests::simulated::{self, EPOCH, KILLED};
 
-use super::{refuses, succeeds, with_captures};
+use super::{fails_to_write, refuses, succeeds, with_captures};
 
 const EXPORT: &str = "export . --format otf2 -o archive";
 
@@ -48,7 +48,7 @@ fn read(folder: &Path) -> Printed {
     let lines = || definitions.lines().filter(|line| line.starts_with("LOCATION "));
     let names: Vec<_> = lines().map(quoted).collect();
     let (mut visits, mut samples) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
-    let mut states: HashMap<usize, (u64, u64, Vec<(String, u64)>)> = HashMap::new();
+    let mut states: HashMap<usize, (u64, u64, Vec<_>)> = HashMap::new();
     for line in events.lines() {
         let words: Vec<_> = line.split_whitespace().collect();
         let [kind @ ("ENTER" | "LEAVE" | "METRIC"), id, at, ..] = words[..] else { continue };
@@ -168,12 +168,15 @@ fn a_piece_begins_at_its_time_and_ends_what_is_open() {
 fn it_replaces_nothing_and_leaves_nothing_when_it_fails() {
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();
-    simulated::job(folder, 1, 10);
+    simulated::job(folder, 1, 10_010);
+    fails_to_write(folder, EXPORT);
     refuses(folder, &format!("{EXPORT} --otf2-library ./missing.so"), "with otf2-tools");
     refuses(folder, &format!("{EXPORT} --otf2-library libm.so.6"), "lacks OTF2_");
     refuses(folder, &format!("{EXPORT} --from 1m"), "nothing ran in that time");
     assert!(!folder.join("archive").exists());
     succeeds(folder, EXPORT);
     refuses(folder, EXPORT, "replaces nothing");
-    assert_eq!(read(folder).of("work").len(), 10);
+    let printed = read(folder);
+    let counts = ["work", "step 9999", "step #"].map(|region| printed.of(region).len());
+    assert_eq!(counts, [10_010, 1, 10]);
 }

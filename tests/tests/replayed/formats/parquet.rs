@@ -7,7 +7,7 @@ use tracer_events::{Annotation, CallBegin, Event, Payload, RangeId, ThreadId};
 use tracer_tests::simulated::{self, EPOCH};
 
 use super::engines::{DUCKDB, page};
-use super::{refuses, succeeds, with_stored};
+use super::{fails_to_write, refuses, succeeds, with_stored};
 
 const EXPORT: &str = "export . --format parquet -o tables";
 
@@ -132,6 +132,7 @@ fn a_failed_export_leaves_the_last_one_as_it_was() {
         files.into_iter().map(|file| (std::fs::read(&file).unwrap(), file)).collect::<Vec<_>>()
     };
     let before = contents();
+    fails_to_write(folder, EXPORT);
     let mut trace = std::fs::read(folder.join("rank0.pftrace")).unwrap();
     let middle = trace.len() / 2;
     trace[middle..middle + 8].fill(0xff);
