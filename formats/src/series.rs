@@ -1,6 +1,6 @@
 //! Values that change over time, under the names that every export gives them.
 
-use tracer_events::{ContextId, Counter, DeviceId, Event, Timestamp};
+use tracer_events::{ContextId, Counter, DeviceId, Event, Sample, Timestamp};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Series {
@@ -10,19 +10,30 @@ pub struct Series {
     pub context: Option<ContextId>,
 }
 
-pub struct Sample {
+pub struct Reading {
     pub series: Series,
     pub at: Timestamp,
-    pub value: f64,
+    /// `None` where measuring stops.
+    pub value: Option<f64>,
 }
 
-/// The word that the trace has for a variant, such as `pinned`.
+/// A variant in words, such as `pinned` or `gpu fault`.
 pub fn word(variant: impl std::fmt::Debug) -> String {
-    format!("{variant:?}").to_lowercase()
+    let mut words = String::new();
+    for letter in format!("{variant:?}").chars() {
+        words.extend((letter.is_uppercase() && !words.is_empty()).then_some(' '));
+        words.push(letter.to_ascii_lowercase());
+    }
+    words
 }
 
-impl Sample {
+impl Reading {
     pub fn of(event: &Event) -> Option<Self> {
+        if let &Event::Sample(Sample { device, ref measure, at, value }) = event {
+            let (name, unit) = (measure.name.to_string(), measure.unit.to_string());
+            let series = Series { name, unit, device: Some(device), context: None };
+            return Some(Self { series, at, value });
+        }
         let &Event::Counter { counter, at, bytes } = event else { return None };
         let (name, device, context) = match counter {
             Counter::Live { context, kind } => {
@@ -33,6 +44,6 @@ impl Sample {
             Counter::GraphMemory { device } => ("Graph memory".into(), Some(device), None),
         };
         let series = Series { name, unit: "bytes".into(), device, context };
-        Some(Self { series, at, value: bytes as f64 })
+        Some(Self { series, at, value: Some(bytes as f64) })
     }
 }

@@ -102,7 +102,8 @@ pub fn training(number: u32, steps: u64) -> impl Iterator<Item = Event> {
         let (step, mut events) = (first.correlation.0, Vec::new());
         let at = |microseconds: u64| EPOCH.plus(step * STEP_NS + microseconds * 1000);
         let Work::Kernel(Kernel { shape, .. }) = first.work else { unreachable!() };
-        let kernel = |name: &str| Work::Kernel(Kernel { name: name.into(), shape });
+        let kernel =
+            |name: &str| Work::Kernel(Kernel { name: name.into(), shape, occupancy: None });
         let bytes = random.u64(1..=4096) << 10;
         let copy = Work::Memcpy(Memcpy {
             direction: [Direction::HostToDevice, Direction::DeviceToHost][step as usize % 2],
@@ -148,6 +149,37 @@ pub fn training(number: u32, steps: u64) -> impl Iterator<Item = Event> {
         Event::Gpu(first) => [extra(first), vec![event]].concat(),
         Event::End(_) if number == KILLED => Vec::new(),
         _ => vec![event],
+    })
+}
+
+/// One step of [`rank`], in which the kernel is counted exactly, power is sampled twice until
+/// measuring stops, and a page moves.
+pub fn measured() -> impl Iterator<Item = Event> {
+    let (device, power) = (DeviceId(0), Measure::new(measures::POWER, "W"));
+    rank(0, 1).flat_map(move |event| {
+        let Event::Gpu(mut operation) = event else { return vec![event] };
+        let GpuOp { span, correlation, work: Work::Kernel(kernel), .. } = &mut operation else {
+            unreachable!()
+        };
+        let (at, limit) = (span.start, OccupancyLimit::Registers);
+        kernel.occupancy = Some(Occupancy { blocks: 4, percent: 50, limit });
+        let sample = |(after, value)| {
+            Event::Sample(Sample { device, measure: power.clone(), at: at.plus(after), value })
+        };
+        let paging = Event::Paging(Paging {
+            kind: PagingKind::ToDevice,
+            device: Some(device),
+            span: *span,
+            address: 8192,
+            bytes: 4096,
+            faults: 0,
+            cause: Some(MigrationCause::Prefetch),
+            allocation: None,
+        });
+        let values = vec![(Measure::new(measures::INSTRUCTIONS, ""), 640.0)];
+        let counted = Event::Counted(Counted { at, correlation: *correlation, values });
+        let samples = [(0, Some(70.5)), (10, Some(300.0)), (20, None)].map(sample);
+        [samples.into(), vec![paging, counted, Event::Gpu(operation)]].concat()
     })
 }
 

@@ -86,7 +86,7 @@ impl Capture {
     }
 
     pub fn kernel(&mut self, name: Name, shape: Shape) -> Arc<Work> {
-        let fresh = || Work::Kernel(Kernel { name: name.clone(), shape }).into();
+        let fresh = || Work::Kernel(Kernel { name: name.clone(), shape, occupancy: None }).into();
         self.kernels.entry((name.clone(), shape)).or_insert_with(fresh).clone()
     }
 

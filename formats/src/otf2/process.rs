@@ -12,7 +12,7 @@ use tracer_otf2::{LocationKind, Role};
 
 use super::catalogue::{BYTES, CORRELATION, Catalogue};
 use super::track::{Owner, Track};
-use crate::series::{Sample, Series};
+use crate::series::{Reading, Series};
 
 /// Beyond this many, operations stop waiting for the watermark.
 const MOST_WAITING: usize = 400_000;
@@ -94,7 +94,7 @@ impl<'a> Timeline<'a> {
         lane.map_or(Ok(()), |lane| lane.leave(at.0, owner))
     }
 
-    fn sample(&mut self, sample: Sample, catalogue: &mut Catalogue<'a>) -> Result<()> {
+    fn sample(&mut self, sample: Reading, catalogue: &mut Catalogue<'a>) -> Result<()> {
         let group = sample.series.device.map_or(self.group, |id| self.gpu(id, catalogue));
         let (track, metric) = match self.series.entry(sample.series) {
             Entry::Occupied(known) => known.into_mut(),
@@ -104,7 +104,8 @@ impl<'a> Timeline<'a> {
                 new.insert((track, metric))
             }
         };
-        track.sample(sample.at.0, *metric, sample.value)
+        // A metric cannot have a gap.
+        track.sample(sample.at.0, *metric, sample.value.unwrap_or(0.0))
     }
 
     /// Writes the operations that began before `until`.
@@ -184,7 +185,7 @@ impl<'a> Timeline<'a> {
             }
             Event::Watermark(at) => self.release(at, catalogue)?,
             Event::End(end) => self.is_complete = end.is_complete(),
-            other => Sample::of(&other).map_or(Ok(()), |sample| self.sample(sample, catalogue))?,
+            other => Reading::of(&other).map_or(Ok(()), |sample| self.sample(sample, catalogue))?,
         }
         Ok(())
     }

@@ -17,13 +17,14 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 use tracer_analysis::kernel_names;
 use tracer_events::{
-    Annotation, ContextId, Event, GpuOp, MemoryKind, Name, ProcessKey, RangeId, ThreadId,
+    Annotation, ContextId, Counted, Event, GpuOp, MemoryKind, Name, Paging, ProcessKey, RangeId,
+    ThreadId,
 };
 
 use self::roster::Roster;
-use self::rows::{Block, Call, Mark, Operation, Range};
+use self::rows::{Block, Call, KernelCounter, Mark, Operation, Range};
 use self::table::{Finished, Partition, Table};
-use crate::series::Sample;
+use crate::series::Reading;
 
 #[derive(Default)]
 struct OpenOnThread {
@@ -40,7 +41,9 @@ pub struct Tables<'a> {
     calls: Table<Call>,
     ranges: Table<Range>,
     allocations: Table<Block>,
-    counters: Table<Sample>,
+    counters: Table<Reading>,
+    kernel_counters: Table<KernelCounter>,
+    paging: Table<Paging>,
     marks: Table<Mark>,
     threads: BTreeMap<ThreadId, OpenOnThread>,
     started: BTreeMap<RangeId, Range>,
@@ -64,6 +67,8 @@ impl<'a> Tables<'a> {
             ranges: Table::create(&partition)?,
             allocations: Table::create(&partition)?,
             counters: Table::create(&partition)?,
+            kernel_counters: Table::create(&partition)?,
+            paging: Table::create(&partition)?,
             marks: Table::create(&partition)?,
             threads: BTreeMap::new(),
             started: BTreeMap::new(),
@@ -92,6 +97,12 @@ impl<'a> Tables<'a> {
     pub fn add(&mut self, event: Event) -> Result<()> {
         match &event {
             Event::Gpu(operation) => self.operation(operation)?,
+            &Event::Counted(Counted { at, correlation, ref values }) => {
+                for (measure, value) in values.iter().cloned() {
+                    self.kernel_counters.add(&KernelCounter { at, correlation, measure, value })?;
+                }
+            }
+            Event::Paging(paging) => self.paging.add(paging)?,
             Event::Bind { thread, context, .. } => self.thread(*thread).context = Some(*context),
             Event::Unbind { thread, .. } => self.thread(*thread).context = None,
             Event::CallBegin(begin) => {
@@ -135,7 +146,7 @@ impl<'a> Tables<'a> {
                 }
             }
             other => {
-                if let Some(mut sample) = Sample::of(other) {
+                if let Some(mut sample) = Reading::of(other) {
                     let series = &mut sample.series;
                     let of_context = series.context.and_then(|id| self.roster.device_of(id));
                     series.device = series.device.or(of_context);
@@ -159,6 +170,8 @@ impl<'a> Tables<'a> {
             self.ranges.finish(pushed.into_iter().flatten().chain(self.started.into_values()))?,
             self.allocations.finish(self.live.into_values())?,
             self.counters.finish([])?,
+            self.kernel_counters.finish([])?,
+            self.paging.finish([])?,
             self.marks.finish([])?,
         ];
         let small = self.roster.finish(&self.partition)?;

@@ -1,9 +1,11 @@
 //! What a row of each table is made from.
 
+use std::sync::Arc;
+
 use tracer_analysis::summary::GpuTime;
 use tracer_events::{
-    Allocation, Annotation, CallArgs, CallBegin, Context, ContextEnding, ContextId, Device,
-    DeviceId, End, GpuOp, Name, Process, StreamId, ThreadId, Timestamp,
+    Allocation, Annotation, CallArgs, CallBegin, Context, ContextEnding, ContextId, CorrelationId,
+    Device, DeviceId, End, GpuOp, Measure, Name, Process, StreamId, ThreadId, Timestamp,
 };
 
 pub struct Run {
@@ -56,6 +58,14 @@ pub struct Range {
 pub struct Block {
     pub block: Allocation,
     pub freed: Option<Timestamp>,
+}
+
+/// One of a kernel's exact counters.
+pub struct KernelCounter {
+    pub at: Timestamp,
+    pub correlation: CorrelationId,
+    pub measure: Arc<Measure>,
+    pub value: f64,
 }
 
 /// Whatever else happened.

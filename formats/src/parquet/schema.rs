@@ -1,10 +1,10 @@
 //! The tables and their columns, as `docs/parquet.md` gives them. Rename and remove none.
 
-use tracer_events::{End, Kernel, Memcpy, Payload, Work};
+use tracer_events::{End, Kernel, Memcpy, Occupancy, Paging, Payload, Work};
 
 use super::rows::*;
 use super::table::{Column, Row};
-use crate::series::{Sample, word};
+use crate::series::{Reading, word};
 
 macro_rules! tables {
     ($($table:literal: |$row:ident: $type:ty| { $($name:ident: $value:expr,)* })*) => {$(
@@ -21,6 +21,10 @@ macro_rules! tables {
 impl Operation {
     fn kernel(&self) -> Option<&Kernel> {
         if let Work::Kernel(kernel) = &self.operation.work { Some(kernel) } else { None }
+    }
+
+    fn occupancy(&self) -> Option<Occupancy> {
+        self.kernel()?.occupancy
     }
 
     fn copy(&self) -> Option<&Memcpy> {
@@ -122,6 +126,9 @@ tables! {
         static_shared_bytes: row.kernel().map(|kernel| kernel.shape.static_shared_bytes),
         dynamic_shared_bytes: row.kernel().map(|kernel| kernel.shape.dynamic_shared_bytes),
         local_bytes: row.kernel().map(|kernel| kernel.shape.local_bytes),
+        occupancy_percent: row.occupancy().map(|fit| u32::from(fit.percent)),
+        occupancy_blocks: row.occupancy().map(|fit| u32::from(fit.blocks)),
+        occupancy_limit: row.occupancy().map(|fit| fit.limit.name()),
         bytes: match row.operation.work {
             Work::Memset { bytes, .. } => Some(bytes),
             _ => row.copy().map(|copy| copy.bytes),
@@ -168,13 +175,31 @@ tables! {
         bytes: row.block.bytes,
         stack: row.block.stack.clone(),
     }
-    "counters": |sample: Sample| {
+    "counters": |sample: Reading| {
         name: sample.series.name.clone(),
         unit: sample.series.unit.clone(),
         device: sample.series.device,
         context: sample.series.context,
         time_ns: sample.at,
         value: sample.value,
+    }
+    "kernel_counters": |counter: KernelCounter| {
+        correlation: counter.correlation,
+        start_ns: counter.at,
+        name: counter.measure.name.clone(),
+        unit: counter.measure.unit.clone(),
+        value: counter.value,
+    }
+    "paging": |paging: Paging| {
+        kind: word(paging.kind),
+        start_ns: paging.span.start,
+        duration_ns: paging.span.nanoseconds(),
+        device: paging.device,
+        address: paging.address,
+        allocation: paging.allocation,
+        bytes: paging.bytes,
+        faults: paging.faults,
+        cause: paging.cause.map(word),
     }
     "marks": |mark: Mark| {
         kind: mark.kind,

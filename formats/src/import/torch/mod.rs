@@ -110,7 +110,7 @@ impl Reader {
             },
             _ => return Ok(()),
         };
-        let [start, duration] = [ts, dur].map(|time| nanoseconds(&*time?));
+        let [start, duration] = [ts, dur].map(|time| time.as_deref().and_then(nanoseconds));
         let (start, duration) = start.zip(duration).context("an event has no ts or dur")?;
         let start = Timestamp(start);
         self.capture.records.push((Span::new(start, start.plus(duration)), record));

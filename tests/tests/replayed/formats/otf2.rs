@@ -180,3 +180,13 @@ fn it_replaces_nothing_and_leaves_nothing_when_it_fails() {
     let counts = ["work", "step 9999", "step #"].map(|region| printed.of(region).len());
     assert_eq!(counts, [10_010, 1, 10]);
 }
+
+#[test]
+fn samples_are_metrics_with_their_units() {
+    let folder = tempfile::tempdir().unwrap();
+    simulated::write(&folder.path().join("app.pftrace"), 0, simulated::measured());
+    succeeds(folder.path(), EXPORT);
+    let printed = read(folder.path());
+    assert_eq!(printed.samples["Power"], [70.5, 300.0, 0.0]);
+    assert!(printed.definitions.contains("Unit: \"W\""));
+}

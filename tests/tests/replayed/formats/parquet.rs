@@ -144,3 +144,26 @@ fn a_failed_export_leaves_the_last_one_as_it_was() {
     refuses(folder, "export . --format parquet -o notes", "is not a folder");
     refuses(folder, "export . -o tables.parquet", "--format");
 }
+
+#[test]
+fn what_was_measured_has_its_rows() {
+    let folder = tempfile::tempdir().unwrap();
+    simulated::write(&folder.path().join("app.pftrace"), 0, simulated::measured());
+    succeeds(folder.path(), EXPORT);
+    let power = "select list(value order by time_ns) from counters
+                 where name = 'Power' and unit = 'W' and device = 0";
+    let counted =
+        "select concat_ws(', ', o.name, occupancy_percent, occupancy_limit, c.name, value)
+                   from operations o join kernel_counters c using (process, correlation, start_ns)";
+    DUCKDB.expect(
+        folder.path(),
+        &[
+            (power, json!([70.5, 300.0, null])),
+            (counted, json!("work, 50, registers, Warp instructions, 640.0")),
+            (
+                "select concat_ws(', ', kind, bytes, cause) from paging",
+                json!("to device, 4096, prefetch"),
+            ),
+        ],
+    );
+}
