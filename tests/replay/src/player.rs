@@ -134,8 +134,8 @@ pub fn deliver_the_rest() {
 
 fn perform(step: &Step, faults: &Faults) {
     clock::advance_to(step.at);
-    // SAFETY: `gettid` has no arguments.
-    progress().threads.insert(step.thread, unsafe { libc::gettid() } as u32);
+    // SAFETY: `gettid` has no arguments. glibc has no wrapper for it before 2.30.
+    progress().threads.insert(step.thread, unsafe { libc::syscall(libc::SYS_gettid) } as u32);
     match &step.action {
         Action::ThreadName(name) => {
             let name = CString::new(&**name).unwrap();
