@@ -10,6 +10,9 @@ use std::path::{Path, PathBuf};
 pub const REMEDY: &str = "run `pip install nvidia-cuda-cupti` (CUDA 12: nvidia-cuda-cupti-cu12), \
                           or set TRACER_CUPTI to a libcupti.so";
 
+/// Where our own wheel puts `libtracer.so`, under its environment's prefix.
+pub const INSTALLED: &str = "libexec/cuda-tracer";
+
 /// The supported libraries by CUDA major version. Wheels hold no unversioned name.
 const LIBRARIES: [(u32, &str); 3] =
     [(13, "libcupti.so.13"), (12, "libcupti.so.12"), (11, "libcupti.so.11.8")];
@@ -64,7 +67,13 @@ impl Search<'_> {
         environments.extend(self.prefix_of(Path::new("python3")));
         environments.extend(self.paths("HOME").iter().map(|home| home.join(".local")));
         environments.push("/usr/local".into());
-        let other_sites: Vec<_> = environments.iter().flat_map(|prefix| sites(prefix)).collect();
+        let mut other_sites: Vec<_> =
+            environments.iter().flat_map(|prefix| sites(prefix)).collect();
+        // Our own wheel's extras, in an environment that need not be active. With `pip install
+        // --target`, the prefix is itself the site.
+        for prefix in self.mapped_named("libtracer").filter_map(|library| wheel_prefix(library)) {
+            other_sites.extend(sites(prefix).into_iter().chain([prefix.into()]));
+        }
 
         let under = |roots: &[PathBuf], folders: &[&str]| -> Vec<PathBuf> {
             roots.iter().flat_map(|root| folders.iter().map(|name| root.join(name))).collect()
@@ -98,6 +107,10 @@ fn grandparent(file: impl AsRef<Path>) -> Option<PathBuf> {
     Some(file.as_ref().parent()?.parent()?.to_owned())
 }
 
+fn wheel_prefix(library: &Path) -> Option<&Path> {
+    library.parent().filter(|folder| folder.ends_with(INSTALLED))?.ancestors().nth(2)
+}
+
 const SITES: [&str; 2] = ["site-packages", "dist-packages"];
 
 fn site_of(file: &Path) -> Option<PathBuf> {
@@ -105,7 +118,9 @@ fn site_of(file: &Path) -> Option<PathBuf> {
 }
 
 fn sites(prefix: &Path) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(prefix.join("lib")).into_iter().flatten().flatten();
+    // Red Hat's Python puts wheels with native code in lib64.
+    let folders = ["lib", "lib64"].map(|name| std::fs::read_dir(prefix.join(name)));
+    let entries = folders.into_iter().flatten().flatten().flatten();
     let pythons = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with("python"));
     let mut sites: Vec<_> =
         pythons.flat_map(|lib| SITES.map(|site| lib.path().join(site))).collect();
@@ -156,6 +171,13 @@ mod tests {
         assert_eq!(search(&[], Some("venv/bin/python"), 13), [WHEEL, TOOLKIT, OLD_TOOLKIT]);
         let extension = "venv/lib/python3.12/site-packages/cupy/core.so";
         assert_eq!(search(&[extension], None, 13)[0], WHEEL);
+    }
+
+    #[test]
+    fn any_program_gets_the_wheel_that_was_installed_with_ours() {
+        let ours = "venv/libexec/cuda-tracer/libtracer.so";
+        assert_eq!(search(&[ours], None, 13), [TOOLKIT, OLD_TOOLKIT, WHEEL]);
+        assert_eq!(search(&["venv/other/place/libtracer.so"], None, 13), [TOOLKIT, OLD_TOOLKIT]);
     }
 
     #[test]

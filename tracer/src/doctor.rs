@@ -135,7 +135,7 @@ fn output(settings: &Settings) -> Result<String> {
 
 fn cupti(settings: &Settings, driver_major: Option<u32>) -> Result<String> {
     let search = Search {
-        mapped: &[],
+        mapped: &Vec::from_iter(installation::library()),
         python: None,
         driver_major,
         variable: &|name| std::env::var_os(name),

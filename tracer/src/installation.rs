@@ -1,23 +1,50 @@
-//! The files that come with the command. They sit in its folder.
+//! The files that come with the command. `cargo build` puts them in its folder, the wheel in
+//! `../libexec/cuda-tracer`, and `cargo install` inside it.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use tracer_settings::cupti_search::INSTALLED;
 
-fn beside_us(name: &str) -> Result<PathBuf> {
-    let path = std::env::current_exe()
-        .context("cannot find this command's own path")?
-        .with_file_name(name);
-    ensure!(
-        path.is_file(),
-        "{path:?} is missing; `cargo build --release` puts it beside this command"
-    );
-    Ok(path)
+use crate::cache;
+
+fn on_disk(name: &str) -> Result<PathBuf> {
+    let command = std::env::current_exe().context("cannot find this command's own path")?;
+    let beside = command.with_file_name(name);
+    let in_wheel = command.ancestors().nth(2).map(|up| up.join(INSTALLED).join(name));
+    [beside.clone()].into_iter().chain(in_wheel).find(|path| path.is_file()).with_context(|| {
+        format!(
+            "{beside:?} is missing; `cargo build --release` puts it beside this command, and \
+             `cargo install --path tracer` needs `--features embed`"
+        )
+    })
+}
+
+#[cfg(not(embedded))]
+macro_rules! part {
+    ($name:literal) => {
+        on_disk($name)
+    };
+}
+
+#[cfg(embedded)]
+macro_rules! part {
+    ($name:literal) => {
+        cache::unpack($name, include_bytes!(concat!(env!("OUT_DIR"), "/", $name)))
+    };
 }
 
 pub fn library() -> Result<PathBuf> {
-    beside_us("libtracer.so")
+    part!("libtracer.so")
+}
+
+/// The folder that holds `tracer.h`.
+pub fn include_folder() -> Result<PathBuf> {
+    let held = include_bytes!("../../injector/include/tracer.h");
+    let mut header = on_disk("tracer.h").or_else(|_| cache::unpack("tracer.h", held))?;
+    header.pop();
+    Ok(header)
 }
 
 /// `LD_PRELOAD` splits at spaces and colons, and has no way to escape them.
@@ -26,11 +53,11 @@ pub fn can_preload(library: &Path) -> bool {
 }
 
 pub fn samples() -> Result<PathBuf> {
-    beside_us("tracer-samples")
+    part!("tracer-samples")
 }
 
 pub fn replay() -> Result<PathBuf> {
-    beside_us("tracer-replay")
+    part!("tracer-replay")
 }
 
 /// The driver's CUDA major version and a description of the GPUs, or why there is none to use.

@@ -4,6 +4,7 @@
 mod announce;
 mod audit;
 mod auto_ranges;
+mod cache;
 mod child;
 mod config;
 mod conversion;
@@ -11,6 +12,7 @@ mod demo;
 mod destination;
 mod digest;
 mod doctor;
+mod examples;
 mod excerpt;
 mod export;
 mod flags;
@@ -41,15 +43,7 @@ const UNUSABLE: u8 = 2;
 
 /// Traces CUDA programs into a file that opens in ui.perfetto.dev
 #[derive(Parser)]
-#[command(
-    name = "tracer",
-    version,
-    after_help = "Examples:
-  tracer demo
-  tracer run -o train.pftrace -- python train.py
-  tracer summary train.pftrace
-  LD_PRELOAD=$(tracer lib-path) ./app"
-)]
+#[command(name = "tracer", version, after_help = examples::TRACER)]
 enum Command {
     /// Trace a command and all its processes into one file
     Run(Box<run::Options>),
@@ -76,13 +70,19 @@ enum Command {
     /// List and search the hardware counters that a GPU offers
     Metrics(metrics::Options),
     /// Trace a sample program, or without a GPU, replay a recording of it
+    #[command(after_help = examples::DEMO)]
     Demo(demo::Options),
     /// Check that tracing works on this machine, and say how to fix what does not
+    #[command(after_help = examples::DOCTOR)]
     Doctor(doctor::Options),
     /// Print the path of libtracer.so, for LD_PRELOAD
+    #[command(after_help = examples::LIB_PATH)]
     LibPath,
+    /// Print the folder that holds tracer.h
+    #[command(after_help = examples::INCLUDE_PATH)]
+    IncludePath,
     /// Print a shell's completions
-    #[command(after_help = "Example:\n  source <(tracer completions bash)")]
+    #[command(after_help = examples::COMPLETIONS)]
     Completions { shell: clap_complete::Shell },
 }
 
@@ -118,11 +118,22 @@ fn dispatch(command: Command) -> Result<ExitCode> {
             terminal::report(&library.to_string_lossy())?;
             Ok(ExitCode::SUCCESS)
         }
+        Command::IncludePath => {
+            terminal::report(&installation::include_folder()?.to_string_lossy())?;
+            Ok(ExitCode::SUCCESS)
+        }
     }
 }
 
 fn main() -> ExitCode {
-    dispatch(Command::parse()).unwrap_or_else(|error| {
+    terminal::heed_no_color();
+    let command = Command::parse();
+    // For the manual's commands that cannot run where it is tested.
+    if std::env::var_os("TRACER_PARSE_ONLY").is_some_and(|value| value == "1") {
+        terminal::say("the arguments are valid; TRACER_PARSE_ONLY is set, so nothing was done");
+        return ExitCode::SUCCESS;
+    }
+    dispatch(command).unwrap_or_else(|error| {
         terminal::say(&format!("{error:#}"));
         ExitCode::from(UNUSABLE)
     })

@@ -13,6 +13,14 @@ pub fn plain(text: &str) -> String {
     text.chars().map(visible).collect()
 }
 
+/// `console` lets `CLICOLOR_FORCE` outrank `NO_COLOR`, and `--help` does not.
+pub fn heed_no_color() {
+    if std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {
+        console::set_colors_enabled(false);
+        console::set_colors_enabled_stderr(false);
+    }
+}
+
 /// As a shell takes it.
 pub fn quoted(path: &Path) -> String {
     let text = path.to_string_lossy();
