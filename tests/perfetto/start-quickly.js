@@ -1,0 +1,4 @@
+// For `node --require`. Optimising the trace processor's wasm takes 2 s of CPU in each process, which
+// is five times what loading and querying a test's trace does.
+'use strict';
+require('v8').setFlagsFromString('--liftoff-only');
