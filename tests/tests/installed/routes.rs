@@ -29,7 +29,7 @@ pub static WHEEL: LazyLock<PathBuf> = LazyLock::new(|| {
     std::fs::create_dir(source.path().join("target")).unwrap();
     std::os::unix::fs::symlink(tools, source.path().join("target/tools")).unwrap();
     let mut build = source.command(source.path().join("scripts/build-wheel"));
-    succeed(build.arg(&wheels).env("CFLAGS", "-O0 -g0 -fno-sanitize=all"));
+    succeed(build.arg(&wheels).env("CFLAGS", "-O0 -g0"));
     std::fs::read_dir(wheels).unwrap().next().unwrap().unwrap().path()
 });
 
