@@ -6,6 +6,11 @@ pub const TRACER: &str = "Examples:
   tracer summary train.pftrace
   LD_PRELOAD=$(tracer lib-path) ./app";
 
+pub const METRICS: &str = "Examples:
+  tracer metrics
+  tracer metrics dram bytes
+  tracer metrics --chip gh100 --all --format json";
+
 pub const DEMO: &str = "Examples:
   tracer demo
   tracer demo -o first.pftrace && tracer summary first.pftrace";

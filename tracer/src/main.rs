@@ -68,6 +68,7 @@ enum Command {
     /// Cut a piece out of a trace, mark its findings, draw its memory, or write another format
     Export(export::Options),
     /// List and search the hardware counters that a GPU offers
+    #[command(after_help = examples::METRICS)]
     Metrics(metrics::Options),
     /// Trace a sample program, or without a GPU, replay a recording of it
     #[command(after_help = examples::DEMO)]
