@@ -22,7 +22,7 @@ Results = dict[str, Any]
 def cuda(arena: Arena, options: argparse.Namespace) -> Results:
     workloads = [
         Workload("storm-1", tables.STORM_1, 1500, 2 * options.rounds),
-        Workload("storm-8", tables.STORM_8, 4000, options.rounds),
+        Workload("storm-8", tables.STORM_8, 4000, 3 * options.rounds),
         Workload("graph", "Graph node", 2000, options.rounds // 2),
         Workload("churn", "Allocation and free", 500, options.rounds // 2),
         Workload("copies", "Small copy", 1000, options.rounds // 2),
@@ -34,20 +34,17 @@ def cuda(arena: Arena, options: argparse.Namespace) -> Results:
 
 def pytorch(arena: Arena, options: argparse.Namespace) -> Results:
     workloads = [
-        Workload("eager", tables.EAGER, 2, 2 * options.rounds),
-        Workload("large", tables.LARGE, 2, options.rounds // 4, heats=3),
+        Workload("eager", tables.EAGER, 2, 5 * options.rounds),
+        Workload("large", tables.LARGE, 2, options.rounds // 2, heats=4),
     ]
     contestants = [one for one in COMMON + OURS if one not in (who.CALLBACKS, who.DRIVER)]
     program: list[object] = [sys.executable, HERE / "steps.py"]
-    times, heats = compete(arena, program, [*contestants, who.TORCH], workloads, options.heats)
-    sizes: dict[str, list[float]] = {}
-    for heat in heats:
-        operations = next(entry for entry in heat if entry.contestant == who.FLOOR).operations()
-        for entry in (entry for entry in heat if entry.contestant.captures != "little"):
-            if entry.file.exists():
-                size = entry.file.stat().st_size / operations
-                sizes.setdefault(entry.contestant.name, []).append(size)
-    return {"times": times | {tables.SIZE: sizes}}
+    times, _ = compete(arena, program, [*contestants, who.TORCH], workloads, options.heats)
+    return {"times": times}
+
+
+def size(arena: Arena, _: argparse.Namespace) -> Results:
+    return {"times": runs.sizes(arena)}
 
 
 def command(arena: Arena, options: argparse.Namespace) -> Results:
@@ -67,7 +64,7 @@ def sustained(arena: Arena, options: argparse.Namespace) -> Results:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (cuda, pytorch, command, counters, sustained)}
+    parts = {part.__name__: part for part in (cuda, pytorch, size, command, counters, sustained)}
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("--built", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--only", nargs="*", choices=parts, default=list(parts))

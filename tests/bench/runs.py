@@ -2,14 +2,16 @@
 
 import os
 import subprocess
+import sys
 import time
 from collections import defaultdict
 from pathlib import Path
 
-from contestants import COUNTERS, DEFAULT, NSYS, UNTRACED, Arena, Contestant, Entry
+from contestants import COUNTERS, DEFAULT, HERE, NSYS, UNTRACED, Arena, Contestant, Entry
 from turns import RANDOM, Times
 
 COMMAND, REPORT, HEAVY = "Whole command", "From file to table", "GPU-bound CUDA run"
+SIZE = "Bytes an operation, PyTorch"
 # About 1.5 s, and 350,000 operations.
 MIXTURE = ["storm-1", 60_000, "storm-8", 240_000, "graph", 40_000, "copies", 9_900]
 # About 0.2 ms each.
@@ -31,6 +33,20 @@ def whole_commands(arena: Arena, rounds: int) -> Times:
             if contestant != UNTRACED:
                 times[REPORT][contestant.name].append(time.perf_counter_ns() - finished)
     return times
+
+
+def sizes(arena: Arena) -> Times:
+    """From runs without pauses, in which a trace would have to say that it is still running."""
+    program = [sys.executable, HERE.parent / "programs/train.py", 300, 6]
+    entries = [Entry(arena, one).start(*program) for one in [NSYS, DEFAULT] * 2]
+    for entry in entries:
+        entry.wait()
+    operations = entries[0].operations()
+    found: Times = {SIZE: defaultdict(list)}
+    for entry in entries:
+        entry.check(operations)
+        found[SIZE][entry.contestant.name].append(entry.file.stat().st_size / operations)
+    return found
 
 
 def sampling(arena: Arena, rounds: int) -> Times:

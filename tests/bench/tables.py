@@ -4,12 +4,11 @@ import math
 from collections.abc import Callable
 from statistics import NormalDist, fmean, stdev
 
-from runs import COMMAND, HEAVY, REPORT
+from runs import COMMAND, HEAVY, REPORT, SIZE
 from turns import Times
 
 STORM_1, STORM_8 = "Launch, 1 thread", "Launch, 8 threads"
 EAGER, LARGE = "Eager PyTorch step", "GPU-bound PyTorch step"
-SIZE = "Bytes an operation, PyTorch"
 Heat = dict[str, float]
 
 

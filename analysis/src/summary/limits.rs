@@ -16,6 +16,7 @@ const MOVING: [&str; 3] = [MEMORY, DRAM, L2];
 const ALSO_SCALED: [&str; 6] = [SM_ACTIVE, OCCUPANCY, DRAM_READ, DRAM_WRITE, PCIE_IN, PCIE_OUT];
 /// Below this share of both peaks, a kernel mostly waits. Nsight Compute draws the line here too.
 const SATURATED_PERCENT: f64 = 60.0;
+const ON_CHIP_MARGIN: f64 = 10.0;
 /// A sample counts for a kernel that has this share of the work in it,
 const DOMINANT: f64 = 0.9;
 /// and runs for this share of it.
@@ -83,8 +84,11 @@ impl Limits {
             among.map(|(_, mean)| mean.min(100.0)).reduce(f64::max)
         };
         let (compute_percent, memory_percent) = (highest(&COMPUTING), highest(&MOVING));
+        // A matrix product at the peak of its arithmetic also keeps shared memory near its own.
+        let rival =
+            highest(&[DRAM, L2]).unwrap_or(0.0).max(memory_percent.unwrap_or(0.0) - ON_CHIP_MARGIN);
         let bound = match (compute_percent, memory_percent) {
-            (Some(compute), memory) if compute >= SATURATED_PERCENT && Some(compute) > memory => {
+            (Some(compute), _) if compute >= SATURATED_PERCENT && compute > rival => {
                 Some("compute")
             }
             (_, Some(memory)) if memory >= SATURATED_PERCENT => Some("memory"),

@@ -2,6 +2,7 @@
 //! compresses, keeps to the size limit (`store`) and writes (`output`).
 
 mod disk;
+mod effort;
 mod journal;
 mod output;
 mod store;

@@ -12,9 +12,10 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::FxHashMap;
 use tracer_events::Timestamp;
 use tracer_settings::{Keep, Limit, MAX_SIZE};
-use viewer_export::{Packed, Packer, Piece};
+use viewer_export::{Packed, Piece};
 
 use super::Output;
+use super::effort::Effort;
 use crate::{clock, status};
 
 /// The ending of a halted file is padded to this, so that updating it needs no more disk.
@@ -100,7 +101,7 @@ impl Part {
 }
 
 pub struct Store {
-    packer: Packer,
+    packer: Effort,
     limit: Limit,
     current: Part,
     next: Option<Part>,
@@ -116,7 +117,7 @@ impl Store {
             limit.bytes = u64::MAX;
         }
         Self {
-            packer: Packer::default(),
+            packer: Effort::new(),
             limit,
             current: Part::new(output),
             next: None,
@@ -167,7 +168,7 @@ impl Store {
     /// Runs `write` on the second file. Without one, the first is kept as it is up to the limit.
     fn attempt_next(
         &mut self,
-        write: impl FnOnce(&mut Part, &mut Part, &mut Packer) -> io::Result<()>,
+        write: impl FnOnce(&mut Part, &mut Part, &mut Effort) -> io::Result<()>,
     ) {
         if self
             .next

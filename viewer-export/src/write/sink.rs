@@ -67,11 +67,16 @@ pub struct Packer(Compressor);
 
 impl Default for Packer {
     fn default() -> Self {
-        Self(Compressor::new(CompressionLvl::new(LEVEL).unwrap_or_default()))
+        Self::with_level(LEVEL)
     }
 }
 
 impl Packer {
+    /// From 1, the fastest, to 12.
+    pub fn with_level(level: i32) -> Self {
+        Self(Compressor::new(CompressionLvl::new(level).unwrap_or_default()))
+    }
+
     pub fn pack(&mut self, piece: Piece) -> io::Result<Packed> {
         let packet = match piece.body {
             Body::Plain(packet) => *packet,

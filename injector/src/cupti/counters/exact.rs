@@ -302,7 +302,7 @@ impl Exact {
         let plans = &mut lock(&self.plans).0;
         let plan = plans.get_mut(&run.device).filter(|_| is_alone);
         let (_, plan) =
-            plan.ok_or("a kernel could not be counted alone; choose another, or sample")?;
+            plan.ok_or("CUPTI did not count the kernel alone; it may be older than the driver, so set TRACER_CUPTI, or sample")?;
         let mut values = plan.evaluate(&mut run.data, 0)?;
         let nanoseconds = values.pop().unwrap_or_default() as u64;
         let values = plan.columns.iter().map(|column| column.measure.clone()).zip(values);
