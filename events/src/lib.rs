@@ -9,6 +9,7 @@
 
 mod call;
 mod context;
+mod demangling;
 mod event;
 mod finding;
 mod gpu;
@@ -26,6 +27,7 @@ mod times;
 
 pub use call::{CallArgs, CallBegin, CallEnd, Launches};
 pub use context::{Context, ContextEnding, ContextKind, ModuleWork, ModuleWorkKind, Resource};
+pub use demangling::demangle;
 pub use event::Event;
 pub use finding::{Finding, Severity};
 pub use gpu::{

@@ -46,8 +46,8 @@ fn lines(path: &Path) -> Result<Vec<String>> {
         )
     });
     Ok([
-        report::summary::verdict(&summary),
-        summary.straggler.as_ref().map(report::summary::straggler),
+        report::gpu_time::verdict(&summary),
+        summary.straggler.as_ref().map(report::gpu_time::straggler),
         longest,
         found,
     ]

@@ -15,6 +15,7 @@ mod doctor;
 mod examples;
 mod excerpt;
 mod export;
+mod first_view;
 mod flags;
 mod flame_graph;
 mod gate;

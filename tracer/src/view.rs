@@ -1,14 +1,15 @@
 //! `tracer view`: serves one trace to the Perfetto UI, and to nobody else.
 
 use std::fs::File;
+use std::io::Seek;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Result, anyhow, ensure};
 use tiny_http::{Header, Method, Request, Response, Server};
 
-use crate::inputs;
 use crate::terminal::{self, quoted, say};
+use crate::{first_view, inputs};
 
 const UI: &str = "https://ui.perfetto.dev";
 /// The only local one that the UI's content security policy lets it fetch from.
@@ -20,6 +21,9 @@ const PORT: u16 = 9001;
   tracer view app.pftrace --keep-serving --no-browser")]
 pub struct Options {
     trace: PathBuf,
+    /// Serve the file itself, with kernels' full names
+    #[arg(long)]
+    as_is: bool,
     /// Only print the link
     #[arg(long)]
     no_browser: bool,
@@ -61,9 +65,10 @@ fn open_browser(link: &str) {
     }
 }
 
-pub fn run(Options { trace, no_browser, keep_serving, port }: Options) -> Result<ExitCode> {
+pub fn run(Options { trace, as_is, no_browser, keep_serving, port }: Options) -> Result<ExitCode> {
     ensure!(!trace.is_dir(), "{trace:?} is a folder; first run: tracer merge {}", quoted(&trace));
-    inputs::open(std::slice::from_ref(&trace))?;
+    let inputs = inputs::open(std::slice::from_ref(&trace))?;
+    let copy = if as_is { None } else { first_view::readable_copy(&inputs)? };
     let server = Server::http(("127.0.0.1", port)).map_err(|error| anyhow!("cannot listen on port {port}: {error}; end the `tracer view` or trace processor that has it"))?;
     // Other users of this machine can reach the port, and can forge an origin.
     let mut secret = [0; 16];
@@ -74,7 +79,10 @@ pub fn run(Options { trace, no_browser, keep_serving, port }: Options) -> Result
         .to_string_lossy()
         .replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-");
     let path = format!("/{:032x}/{name}", u128::from_ne_bytes(secret));
-    let link = format!("{UI}/#!/?url=http://127.0.0.1:{PORT}{path}");
+    let link = format!(
+        "{UI}/#!/?{}&url=http://127.0.0.1:{PORT}{path}",
+        first_view::startup_commands(&inputs)
+    );
 
     let is_remote = std::env::var_os("SSH_CONNECTION").is_some() || port != PORT;
     if is_remote {
@@ -91,7 +99,9 @@ pub fn run(Options { trace, no_browser, keep_serving, port }: Options) -> Result
         // A browser that goes away can ask again.
         match request.method() {
             Method::Get if is_ours => {
-                let file = File::open(&trace).map_err(|error| anyhow!("{trace:?}: {error}"))?;
+                let file = copy.as_ref().map_or_else(|| File::open(&trace), File::try_clone);
+                let mut file = file.map_err(|error| anyhow!("{trace:?}: {error}"))?;
+                file.rewind()?;
                 // With its length, the UI shows progress.
                 let response = Response::from_file(file).with_chunked_threshold(usize::MAX);
                 if request.respond(allowed(response)).is_ok() && !keep_serving {

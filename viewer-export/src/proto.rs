@@ -182,4 +182,6 @@ pub struct CounterDescriptor {
     pub unit: u32,
     #[prost(string, tag = "6")]
     pub unit_name: String,
+    #[prost(string, tag = "7")]
+    pub y_axis_share_key: String,
 }

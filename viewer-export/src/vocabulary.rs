@@ -124,6 +124,7 @@ words!(
         Allocation = "allocation",
         Faults = "faults",
         Cause = "cause",
+        FullName = "full_name",
     }
 );
 

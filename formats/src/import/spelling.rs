@@ -1,10 +1,7 @@
 //! Kernel names as our traces spell them, so that `diff` finds the same kernel on both sides.
 
-use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
-
-/// As in the library: a name that would be longer or deeper stays mangled.
+/// As in `tracer_events::demangle`, a longer name stays as it is.
 const MOST_BYTES: usize = 32 << 10;
-const DEEPEST: u32 = 1024;
 
 const SUFFIXES: [(&str, &str); 5] = [
     ("u", "unsigned int"),
@@ -13,24 +10,6 @@ const SUFFIXES: [(&str, &str); 5] = [
     ("ll", "long long"),
     ("ull", "unsigned long long"),
 ];
-
-#[derive(Default)]
-struct Limited(String);
-
-impl std::fmt::Write for Limited {
-    fn write_str(&mut self, more: &str) -> std::fmt::Result {
-        let fits = self.0.len() + more.len() <= MOST_BYTES;
-        fits.then(|| self.0.push_str(more)).ok_or(std::fmt::Error)
-    }
-}
-
-pub fn demangle(mangled: &str) -> Option<String> {
-    let parsing = ParseOptions::default().recursion_limit(DEEPEST);
-    let symbol = mangled.starts_with("_Z").then(|| Symbol::new_with_options(mangled, &parsing))?;
-    let (mut name, printing) =
-        (Limited::default(), DemangleOptions::new().recursion_limit(DEEPEST));
-    symbol.ok()?.structured_demangle(&mut name, &printing).is_ok().then_some(name.0)
-}
 
 /// `2ul` as `(unsigned long)2`.
 fn cast(argument: &str) -> Option<String> {

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use addr2line::Loader;
 use rustc_hash::FxHashMap;
+use tracer_events::demangle;
 
-use crate::timeline::demangle;
 use crate::{background, status};
 
 const DEADLINE: Duration = Duration::from_millis(500);

@@ -33,7 +33,6 @@ use self::gpu::StreamClocks;
 use self::graveyard::Graveyard;
 use self::idle::Idle;
 use self::kernel_names::KernelNames;
-pub use self::kernel_names::demangle;
 use self::launches::Launches;
 use self::managed::Managed;
 use self::memory::Ledger;

@@ -5,7 +5,7 @@ use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 
 use tracer_tests::reports::Traced;
-use tracer_tests::{Run, built, repository};
+use tracer_tests::{Run, Trace, built, repository};
 
 const UI: &str = "https://ui.perfetto.dev";
 
@@ -16,10 +16,10 @@ struct Viewer {
 }
 
 impl Viewer {
-    fn start() -> Self {
+    fn start(trace: &str) -> Self {
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let mut view = Command::new(built("tracer"));
-        view.arg("view").arg(Traced::stored("streams").path).args(["--port", &port.to_string()]);
+        view.arg("view").arg(Traced::stored(trace).path).args(["--port", &port.to_string()]);
         let (mut child, mut link) =
             (view.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap(), String::new());
         BufReader::new(child.stdout.take().unwrap()).read_line(&mut link).unwrap();
@@ -43,7 +43,7 @@ impl Drop for Viewer {
 
 #[test]
 fn it_serves_one_file_to_one_origin_once() {
-    let mut viewer = Viewer::start();
+    let mut viewer = Viewer::start("streams");
     let path = viewer.link.split_once(":9001").unwrap().1.to_owned();
     for (path, origin) in [
         (&*path, "https://example.invalid"),
@@ -61,12 +61,32 @@ fn it_serves_one_file_to_one_origin_once() {
 }
 
 #[test]
+fn long_kernel_names_are_shown_short_and_kept_whole() {
+    let viewer = Viewer::start("torch");
+    let answer = viewer.get(viewer.link.split_once(":9001").unwrap().1, UI);
+    let body = answer.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap() + 4;
+    let served = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&served, &answer[body..]).unwrap();
+    let (shown, stored) = (Trace::load(served.path()), Trace::load(&Traced::stored("torch").path));
+    let kernels = "from slice where category = 'kernel' order by ts";
+    assert_eq!(
+        shown.rows(&format!("select ts, dur, @full_name {kernels}")),
+        stored.rows(&format!("select ts, dur, name {kernels}"))
+    );
+    shown.expect("select count(*) from slice", stored.number("select count(*) from slice"));
+    shown.expect(
+        "select name from slice where category = 'kernel' and name like '%at::native%'",
+        "",
+    );
+}
+
+#[test]
 fn its_link_opens_in_a_browser() {
-    let viewer = Viewer::start();
+    let viewer = Viewer::start("streams");
     let mut node = Command::new("node");
     node.arg(repository("tests/perfetto/open-link.js")).arg(repository("target/tools/perfetto"));
     let run = Run::new(node.arg(&viewer.link).arg(viewer.port.to_string())).quiet();
-    let trace = tracer_tests::Trace::load(&Traced::stored("streams").path);
+    let trace = Trace::load(&Traced::stored("streams").path);
     trace.expect("select count(*) from slice", run.stdout.trim());
 }
 

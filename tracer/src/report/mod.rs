@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod comparison;
+pub mod gpu_time;
 mod hardware;
 pub mod junit;
 mod markdown;

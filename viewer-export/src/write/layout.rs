@@ -155,8 +155,10 @@ impl Layout {
             }
             Track::Measure(device, measure) => {
                 let unit_name = measure.unit.to_string();
+                // On a scale of its own, a track would look full at 1 %.
+                let y_axis_share_key = if unit_name == "%" { "%" } else { "" }.into();
                 descriptor.counter =
-                    Some(proto::CounterDescriptor { unit_name, ..Default::default() });
+                    Some(proto::CounterDescriptor { unit: 0, unit_name, y_axis_share_key });
                 (Track::Device(*device), Rank::Measure(measure_order(measure)), measure.to_string())
             }
             Track::UnifiedMemory(device) => {

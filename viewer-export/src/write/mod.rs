@@ -15,7 +15,7 @@ use std::io::{self, Write};
 
 use rustc_hash::FxHashMap;
 use tracer_events::{
-    Counted, DeviceId, Event, PagingKind, Place, ProcessKey, RangeId, Standing, Timestamp,
+    Counted, DeviceId, Event, Name, PagingKind, Place, ProcessKey, RangeId, Standing, Timestamp,
 };
 
 use self::lanes::Lanes;
@@ -44,6 +44,12 @@ pub struct Writer<S> {
     counted: Option<Counted>,
     open_ranges: FxHashMap<RangeId, Lane>,
     paused: bool,
+    short_names: Option<ShortNames>,
+}
+
+struct ShortNames {
+    shorten: fn(&str) -> String,
+    known: FxHashMap<Name, String>,
 }
 
 impl<W: Write> Writer<Deflate<W>> {
@@ -67,7 +73,14 @@ impl<S: Sink> Writer<S> {
             counted: None,
             open_ranges: FxHashMap::default(),
             paused: false,
+            short_names: None,
         }
+    }
+
+    /// For a trace that is only looked at: kernels' slices get these names, and keep their own as an
+    /// argument. [`crate::Reader`] would return the short ones.
+    pub fn shorten_kernel_names(&mut self, shorten: fn(&str) -> String) {
+        self.short_names = Some(ShortNames { shorten, known: FxHashMap::default() });
     }
 
     /// Events compress best when those of one thread or stream come together, in time order.

@@ -6,10 +6,10 @@ use tracer_events::{
     Place, Span, ThreadId, Work,
 };
 
-use super::Writer;
 use super::sequence::Sequence;
 use super::sink::Sink;
 use super::value::{Value, args};
+use super::{ShortNames, Writer};
 use crate::flow;
 use crate::proto::{INSTANT, SLICE_BEGIN, SLICE_END};
 use crate::track::Track;
@@ -135,8 +135,12 @@ impl<S: Sink> Writer<S> {
         let slice = &mut self.sequence;
         slice.operations += 1;
         match work {
-            Work::Kernel(Kernel { shape, occupancy, .. }) => {
-                slice.title(Category::Kernel, work.name()).args(&args![
+            Work::Kernel(Kernel { name, shape, occupancy }) => {
+                let short = self.short_names.as_mut().map(|ShortNames { shorten, known }| {
+                    known.entry(name.clone()).or_insert_with(|| shorten(name)).as_str()
+                });
+                slice.title(Category::Kernel, short.unwrap_or(name)).args(&args![
+                    FullName = short.map(|_| name),
                     Grid = shape.grid,
                     Block = shape.block,
                     Registers = shape.registers,

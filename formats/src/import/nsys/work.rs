@@ -8,7 +8,6 @@ use tracer_events::*;
 
 use super::Reader;
 use crate::import::capture::{Capture, Operation, Record};
-use crate::import::spelling;
 
 const KERNELS: &str = "CUPTI_ACTIVITY_KIND_KERNEL";
 const COPIES: &str = "CUPTI_ACTIVITY_KIND_MEMCPY";
@@ -51,7 +50,7 @@ fn bytes(row: &Row) -> Result<u64> {
 
 /// nsys spells names its own way, so ours are made from the mangled ones.
 fn demangled(capture: &mut Capture, mangled: &str) -> Name {
-    capture.name(spelling::demangle(mangled).as_deref().unwrap_or(mangled))
+    capture.name(tracer_events::demangle(mangled).as_deref().unwrap_or(mangled))
 }
 
 impl Reader<'_> {

@@ -6,6 +6,7 @@ mod library;
 mod listing;
 mod plan;
 mod presets;
+mod run;
 mod sampler;
 
 pub use exact::{Exact, Turn};
