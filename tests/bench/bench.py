@@ -9,8 +9,8 @@ from typing import Any
 
 import chart
 import contestants as who
+import figures
 import runs
-import tables
 from contestants import HERE, Arena
 from turns import Workload, compete
 
@@ -21,8 +21,8 @@ Results = dict[str, Any]
 
 def cuda(arena: Arena, options: argparse.Namespace) -> Results:
     workloads = [
-        Workload("storm-1", tables.STORM_1, 1500, 2 * options.rounds),
-        Workload("storm-8", tables.STORM_8, 4000, 3 * options.rounds),
+        Workload("storm-1", figures.STORM_1, 1500, 2 * options.rounds),
+        Workload("storm-8", figures.STORM_8, 4000, 3 * options.rounds),
         Workload("graph", "Graph node", 2000, options.rounds // 2),
         Workload("churn", "Allocation and free", 500, options.rounds // 2),
         Workload("copies", "Small copy", 1000, options.rounds // 2),
@@ -34,8 +34,8 @@ def cuda(arena: Arena, options: argparse.Namespace) -> Results:
 
 def pytorch(arena: Arena, options: argparse.Namespace) -> Results:
     workloads = [
-        Workload("eager", tables.EAGER, 2, 5 * options.rounds),
-        Workload("large", tables.LARGE, 2, options.rounds // 2, heats=4),
+        Workload("eager", figures.EAGER, 2, 5 * options.rounds),
+        Workload("large", figures.LARGE, 2, options.rounds // 2, heats=4),
     ]
     contestants = [one for one in COMMON + OURS if one not in (who.CALLBACKS, who.DRIVER)]
     program: list[object] = [sys.executable, HERE / "steps.py"]
@@ -48,11 +48,11 @@ def size(arena: Arena, _: argparse.Namespace) -> Results:
 
 
 def command(arena: Arena, options: argparse.Namespace) -> Results:
-    return {"times": runs.whole_commands(arena, options.heats // 2 + 1)}
+    return {"times": runs.whole_commands(arena, max(options.heats // 2, 2))}
 
 
 def counters(arena: Arena, options: argparse.Namespace) -> Results:
-    kernels = options.seconds // 2 * runs.HEAVY_KERNELS_A_SECOND
+    kernels = options.seconds // 2 * runs.HEAVY_KERNELS
     long_run = runs.long_run(arena, who.COUNTERS, "heavy", kernels)
     times = runs.sampling(arena, options.heats // 2 + 1)
     return {"times": times, "long runs": {"Sampling at 1 ms": long_run}}
@@ -82,11 +82,11 @@ def main() -> None:
     for name in options.only:
         with tempfile.TemporaryDirectory() as folder:
             arena = Arena(options.built.resolve(), Path(folder))
-            for kind, figures in parts[name](arena, options).items():
-                results[kind] |= figures
+            for kind, found in parts[name](arena, options).items():
+                results[kind] |= found
         if options.results:
             options.results.write_text(json.dumps(results))
-    tables.show(results["times"], results["long runs"])
+    figures.show(results["times"], results["long runs"])
     if options.chart:
         options.chart.write_text(chart.draw(results["times"]))
 

@@ -1,6 +1,6 @@
 """The added time of the main contestants, as an SVG bar chart with a panel for each workload."""
 
-from tables import EAGER, STORM_1, STORM_8, estimate, over
+from figures import EAGER, STORM_1, STORM_8, estimate, over
 from turns import Times
 
 # The contestant, its label and its colour.

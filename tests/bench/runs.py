@@ -14,8 +14,8 @@ COMMAND, REPORT, HEAVY = "Whole command", "From file to table", "GPU-bound CUDA 
 SIZE = "Bytes an operation, PyTorch"
 # About 1.5 s, and 350,000 operations.
 MIXTURE = ["storm-1", 60_000, "storm-8", 240_000, "graph", 40_000, "copies", 9_900]
-# About 0.2 ms each.
-HEAVY_KERNELS_A_SECOND = 5_000
+# Of 0.13 ms each.
+HEAVY_KERNELS = 5_000
 
 
 def whole_commands(arena: Arena, rounds: int) -> Times:
@@ -54,7 +54,7 @@ def sampling(arena: Arena, rounds: int) -> Times:
     times: Times = {HEAVY: defaultdict(list)}
     for _ in range(rounds):
         for contestant in RANDOM.sample([UNTRACED, DEFAULT, COUNTERS], 3):
-            work = ["heavy", HEAVY_KERNELS_A_SECOND // 10, "heavy", HEAVY_KERNELS_A_SECOND]
+            work = ["heavy", HEAVY_KERNELS // 10, "heavy", HEAVY_KERNELS]
             entry = Entry(arena, contestant).start(arena.workloads, *work).wait()
             entry.check(entry.facts["operations"])
             times[HEAVY][contestant.name].append(entry.facts["ns"])

@@ -24,6 +24,8 @@ def added_against_nsys(heat: Heat) -> float:
 TARGETS = [
     (STORM_1, "default / floor", over("default", "floor"), 1.03),
     (STORM_8, "default / floor", over("default", "floor"), 1.03),
+    (STORM_1, "default / floor + callbacks", over("default", "floor + callbacks"), 1.05),
+    (STORM_8, "default / floor + callbacks", over("default", "floor + callbacks"), 1.05),
     (EAGER, "default's added time / nsys's", added_against_nsys, 0.5),
     (LARGE, "default / untraced", over("default", "untraced"), 1.01),
     (EAGER, "light / untraced", over("light", "untraced"), 1.02),
@@ -32,6 +34,7 @@ TARGETS = [
     (COMMAND, "default / nsys", over("default", "nsys"), 0.25),
     (SIZE, "default / nsys", over("default", "nsys"), 0.333),
     (REPORT, "`summary` / nsys's export and query", over("default", "nsys"), 0.1),
+    (HEAVY, "sampling at 1 ms / default", over("+counters", "default"), 1.02),
     (HEAVY, "sampling at 1 ms / untraced", over("+counters", "untraced"), 1.02),
 ]
 
@@ -75,6 +78,7 @@ def cell(times: dict[str, list[float]], name: str) -> str:
 
 def show(times: Times, long_runs: dict[str, dict[str, float]]) -> None:
     turns = [title for title in times if title not in (SIZE, COMMAND, REPORT)]
+    turns.sort(key=lambda title: title == HEAVY)
     names = dict.fromkeys(name for title in turns for name in times[title])
     rows = [[name, *(cell(times[title], name) for title in turns)] for name in names]
     table(["% added", *turns], rows)
