@@ -3,8 +3,8 @@
 //! The program's threads only append small records to their own queues (`host`), prompted by NVTX
 //! or by CUPTI (`cupti`). One background thread (`writer`) turns those and CUPTI's activity records
 //! into events (`timeline`), a second writes them (`file`), and a third calls CUPTI (`flusher`).
-//! Globals are never destroyed, because the program's threads may still be calling CUDA while it
-//! exits.
+//! Counters and telemetry add one for each GPU (`probes`). Globals are never destroyed, because the
+//! program's threads may still be calling CUDA while it exits.
 
 mod background;
 mod clock;

@@ -74,7 +74,7 @@ pub fn start(client: &'static Client, thread: &mut ThreadState, device: DeviceId
 
 extern "C" fn exiting() {
     if session::is_running() {
-        ask(Errand::Stop);
+        status::catch(|| ask(Errand::Stop));
     }
 }
 
@@ -114,12 +114,11 @@ fn run(client: &Client, worker: &'static Worker<2>, mut probe: impl Probe) -> Re
         let mut samples = Vec::new();
         let read = probe.read(errand, &mut samples);
         client.deliver(samples);
-        read?;
-        if stops {
+        if stops || read.is_err() {
             // Ahead of the answer, after which the process may end.
             drop(probe);
             worker.retire();
-            return Ok(());
+            return read;
         }
         drop(flush);
         std::thread::park_timeout(probe.period().saturating_sub(began.elapsed()));

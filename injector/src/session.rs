@@ -94,9 +94,9 @@ fn timed(wait: impl FnOnce() -> bool) -> bool {
 pub fn flush() -> bool {
     !is_running()
         || timed(|| {
+            // What the others have is worth writing, even if a probe is stalled.
             probes::ask(Errand::Flush)
-                && flusher::ask(Flush::Finished)
-                && writer::ask(Request::Flush)
+                & (flusher::ask(Flush::Finished) && writer::ask(Request::Flush))
         })
 }
 

@@ -92,6 +92,9 @@ pub fn set_recording(recording: bool) -> bool {
 
 fn note_switch(recording: bool) {
     let mut switches = lock(SWITCHES.get());
+    if switches.back().is_some_and(|(_, was)| *was == recording) {
+        return;
+    }
     if switches.len() == MOST_SWITCHES {
         switches.pop_front();
     }

@@ -131,6 +131,11 @@ impl Settings {
             (_, Some(variable)) if !record.has(Part::Gpu) => {
                 return refuse(variable, "exact counters go on kernels' slices; record +gpu too");
             }
+            (_, Some(_))
+                if metrics.iter().flatten().any(|one| *one == Metric::Preset(Preset::Pcie)) =>
+            {
+                return refuse(METRICS, "PCIe cannot be counted for one kernel; sample it");
+            }
             (Some(_), None) => self.record = record.with(Part::Counters),
             (None, Some(_)) => self.record = record.with(Part::ExactCounters),
             (None, None) => {}
@@ -184,6 +189,7 @@ mod tests {
             (&[(EXACT_COUNT, "0")], "write 1 or more"),
             (&[(RECORD, "+counters,+exact-counters")], "use two runs"),
             (&[(RECORD, "light,+exact-counters")], "record +gpu"),
+            (&[(EXACT_KERNELS, "gemm"), (METRICS, "pcie")], "sample it"),
         ] {
             assert!(read(variables).unwrap_err().contains(words), "{variables:?}");
         }

@@ -23,7 +23,7 @@ pub struct Options {
     /// The GPU, as CUDA numbers them
     #[arg(long, value_name = "N", default_value_t = 0)]
     gpu: u32,
-    /// A chip instead, such as gh100 or ad102. This needs no GPU
+    /// A chip instead, such as gh100 or ad102. This needs no GPU, though CUPTI 13.5 needs the driver
     #[arg(long, value_name = "NAME", conflicts_with = "gpu")]
     chip: Option<String>,
     /// The libcupti to load, where the search picks wrongly [TRACER_CUPTI]
@@ -43,7 +43,7 @@ struct Offer {
     metrics: Vec<Metric>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct PresetEntry {
     /// `sampled` or `exact`.
     mode: String,
@@ -147,7 +147,7 @@ impl Report for Offer {
             }
         }
         blocks.push(Block::Paragraph(format!(
-            "To search its {} metrics: tracer metrics dram read",
+            "To search its {} metrics, add words such as: dram read",
             self.total
         )));
         blocks
@@ -167,8 +167,14 @@ impl Report for Offer {
 pub fn run(options: &Options) -> Result<ExitCode> {
     let mut offer = ask(options)?;
     let words: Vec<_> = options.words.iter().map(|word| word.to_lowercase()).collect();
+    let presets = offer.presets.clone();
     let is_wanted = |metric: &Metric| {
-        let (name, text) = (metric.name.to_lowercase(), metric.description.to_lowercase());
+        let (name, mut text) = (metric.name.to_lowercase(), metric.description.to_lowercase());
+        // The presets' plain names find their metrics too.
+        let suffixed = format!("{}.", metric.name);
+        for entry in presets.iter().filter(|entry| entry.metric.starts_with(&suffixed)) {
+            text = format!("{text} {}", entry.name.to_lowercase());
+        }
         let holds = |word: &String| {
             name.contains(word) || text.contains(word) || word.starts_with(&format!("{name}."))
         };

@@ -25,7 +25,7 @@ const NOT_READY: u32 = 600;
 #[derive(Default)]
 pub struct CallState {
     depth: u8,
-    /// Its correlation id, and [`attention::changes`] when it began.
+    /// The outermost call's correlation id, and [`attention::changes`] when it began.
     outermost: (u32, u32),
     /// A bit for each depth whose call has a slice.
     shown: u64,

@@ -131,7 +131,7 @@ impl Cupti {
         // SAFETY: functions with CUPTI's names are CUPTI's, and the library is never closed.
         let functions = unsafe { Functions::resolve(|name| symbol(library, name)) }
             .map_err(|missing| format!("lacks {missing}"))?;
-        // Without a driver 13.5 does not tell its version, but can still list a chip's metrics.
+        // Without a driver 13.5 does not tell its version, which is no sign that it is old.
         let is_recent = || !symbol(library, c"cuptiPmSamplingStart").is_null();
         let version = version(library).or_else(|| is_recent().then_some(OLDEST_VERSION));
         let version = version.filter(|&version| version >= OLDEST_VERSION);

@@ -82,6 +82,22 @@ impl Timeline {
         }
     }
 
+    /// Launches are not followed outside a window, so the exit of one that was open never comes,
+    /// and it would hold the watermark back.
+    pub(super) fn abandon_unfollowed_launches(&mut self) {
+        let Some(paused) = self.paused else { return };
+        if self.recording || self.parts.has(Part::ExactCounters) {
+            return;
+        }
+        let open = self.threads.alive().filter_map(|(id, thread)| {
+            let depth = thread.calls.iter().find(|open| open.launch.is_some())?.depth;
+            Some((id, thread.advance(paused), depth))
+        });
+        for (id, at, depth) in open.collect::<Vec<_>>() {
+            self.abandon_calls(id, at, |open| open.depth >= depth);
+        }
+    }
+
     /// Adds to the arguments of the call that the program made, if it is being recorded.
     pub(super) fn describe_call(&mut self, id: ThreadId, describe: impl FnOnce(&mut CallArgs)) {
         if let Some(call) = self.threads.get(id).calls.first_mut() {

@@ -9,9 +9,9 @@ use tracer_events::{
 use tracer_settings::Part;
 
 use super::Timeline;
-use super::memory::Change;
+use super::memory::{Change, space};
 use super::streams::Stream;
-use crate::host::{Effect, Handle, StreamRef};
+use crate::host::{Effect, Handle, Space, StreamRef};
 
 impl Timeline {
     pub(super) fn effect(&mut self, thread: ThreadId, at: Timestamp, effect: Effect) {
@@ -192,9 +192,11 @@ impl Timeline {
 
             Effect::Allocated { context, kind, address, bytes, stack } => {
                 let stack = stack.map(|stack| self.stacks.text(stack));
-                self.graveyard.reuse(address, bytes);
-                if self.parts.has(Part::UnifiedMemory) {
-                    self.managed.allocated(kind, address, bytes, at);
+                if space(kind) == Space::Addresses {
+                    self.graveyard.reuse(address, bytes);
+                    if self.parts.has(Part::UnifiedMemory) {
+                        self.managed.allocated(kind, address, bytes, at);
+                    }
                 }
                 self.ledger.allocate(
                     Allocation { at, thread, context, kind, address, bytes, stack },
@@ -204,7 +206,9 @@ impl Timeline {
             }
             Effect::Freed { space, address, entered } => {
                 let bytes = self.ledger.free(space, address, entered, change);
-                self.managed.freed(address, entered, at);
+                if space == Space::Addresses {
+                    self.managed.freed(address, entered, at);
+                }
                 self.describe_memory(thread, Some(address), bytes);
             }
             Effect::Refused { address, bytes } => self.describe_memory(thread, address, bytes),
@@ -221,6 +225,7 @@ impl Timeline {
     }
 
     pub(super) fn set_recording(&mut self, recording: bool, at: Timestamp) {
+        self.abandon_unfollowed_launches();
         if std::mem::replace(&mut self.recording, recording) == recording {
             return;
         }
@@ -230,7 +235,7 @@ impl Timeline {
             self.facts.push(Event::Resume(at));
             self.show_open_ranges(at);
         } else {
-            self.has_paused = true;
+            self.paused = Some(at);
             self.facts.push(Event::Pause(at));
             self.launches.excuse_open();
         }

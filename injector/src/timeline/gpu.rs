@@ -59,7 +59,8 @@ impl Timeline {
         let correlation = self.launches.widen(raw.correlation);
         let origin = self.launches.claim(correlation, matches!(raw.work, RawWork::Kernel(..)));
         // Another profiler asked for it, while we were not recording GPU work.
-        if !self.parts.has(Part::Gpu) || (origin.is_none() && self.shared && self.has_paused) {
+        if !self.parts.has(Part::Gpu) || (origin.is_none() && self.shared && self.paused.is_some())
+        {
             return;
         }
         let local_bytes = origin.as_ref().and_then(|origin| origin.local_bytes);

@@ -32,7 +32,7 @@ pub struct Ledger {
     live: FxHashMap<Counter, u64>,
 }
 
-fn space(kind: MemoryKind) -> Space {
+pub fn space(kind: MemoryKind) -> Space {
     match kind {
         MemoryKind::Array => Space::Arrays,
         MemoryKind::Virtual => Space::VirtualHandles,

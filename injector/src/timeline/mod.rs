@@ -86,7 +86,8 @@ pub struct Timeline {
     delivered: Timestamp,
     /// Some records may have been made only for another profiler.
     shared: bool,
-    has_paused: bool,
+    /// When recording last stopped.
+    paused: Option<Timestamp>,
     watermark: Timestamp,
     totals: Totals,
     lost: Losses,
@@ -124,7 +125,7 @@ impl Timeline {
             latest: started,
             delivered: started,
             shared: false,
-            has_paused: false,
+            paused: None,
             watermark: started,
             totals: Totals::default(),
             lost: Losses::default(),
@@ -200,6 +201,7 @@ impl Timeline {
     }
 
     pub fn advance(&mut self, now: Timestamp) {
+        self.abandon_unfollowed_launches();
         let delivered = self.delivered;
         // CUPTI makes a record at some point during its call, by when the work may have started.
         let watermark = self.launches.earliest_unsettled(delivered).minus(CLOCK_SKEW_NS);

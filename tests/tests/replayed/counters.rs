@@ -106,6 +106,7 @@ fn metrics_are_searched_and_suggested() {
         found.contains("dram__bytes_write (byte; sampled or exact)") && !found.contains("pcie"),
         "{found}"
     );
+    assert!(metrics("--chip gh100 achieved occupancy").quiet().stdout.contains("warps_active"));
     assert!(metrics("--chip gh100").quiet().stdout.contains("pcie: PCIe to GPU, PCIe from GPU"));
     for (arguments, words) in
         [("--chip gh100 dram__bytse.sum", "did you mean dram__bytes?"), ("--chip hopper", "GH100")]

@@ -169,7 +169,7 @@ impl<'a> Catalogue<'a> {
             let meant = spelling::most_alike(suffix, suffixes.iter().map(String::as_str));
             return refuse(Some(format!("{base}{}", meant.unwrap_or(self.bases[base].1))));
         }
-        Ok((format!("{base}{suffix}"), unit(&self.describe(base)?.0, suffix)))
+        Ok((format!("{base}{suffix}"), unit(&self.describe(base).unwrap_or_default().0, suffix)))
     }
 }
 

@@ -9,6 +9,7 @@ use tracer_events::{Span, demangle};
 
 use super::run::{Plans, Run};
 use crate::cupti::Client;
+use crate::cupti::attention::Reasons;
 use crate::host::{Effect, ThreadState};
 use crate::status::lock;
 use crate::{clock, probes, session};
@@ -118,10 +119,24 @@ impl Exact {
         kernel: Option<&'static str>,
         data: &CUpti_CallbackData,
     ) -> Option<Turn> {
-        // Waiting for the GPU would make a stream capture fail.
-        let can_count = !data.context.is_null() && client.reasons().captures == 0;
-        if !self.takes_turn(kernel.filter(|_| can_count)) {
+        // Waiting for the GPU would make a stream capture fail, and at exit the profiler may be gone.
+        let can_count = || {
+            let Reasons { captures, is_exiting, .. } = client.reasons();
+            !data.context.is_null() && captures == 0 && !is_exiting && !client.is_closed()
+        };
+        if !self.takes_turn(kernel.filter(|_| can_count())) {
             return Some(Turn(None));
+        }
+        // A capture or the exit may have begun during the wait.
+        if !can_count() {
+            self.change(|state| {
+                state.is_counting = false;
+                kernel
+                    .and_then(|kernel| state.wanted.get_mut(kernel))
+                    .into_iter()
+                    .for_each(|wanted| *wanted += 1);
+            });
+            return None;
         }
         let began = clock::now();
         // SAFETY: as the caller vouches.

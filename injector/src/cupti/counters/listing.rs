@@ -15,14 +15,21 @@ use super::plan::Plan;
 use crate::cupti::{Cupti, Driver};
 use crate::session;
 
-fn known_chip(library: &Library, given: &str) -> Result<String, String> {
+const NO_DRIVER: &str = "this CUPTI lists nothing without NVIDIA's driver; give --cupti one that does, such as \
+                         that of nvidia-cuda-cupti==13.0.85";
+
+fn known_chip(library: &Library, given: &str, has_driver: bool) -> Result<String, String> {
     // SAFETY: the names are static.
     let chips = unsafe {
         let found = call!(
             library,
             cuptiProfilerHostGetSupportedChips,
             CUpti_Profiler_Host_GetSupportedChips_Params..=ppChipNames {}
-        )?;
+        );
+        let found = found.map_err(|failure| match has_driver {
+            true => failure.into(),
+            false => String::from(NO_DRIVER),
+        })?;
         strings(found.ppChipNames, found.numChips)
     };
     let found = chips.iter().find(|chip| chip.eq_ignore_ascii_case(given)).cloned();
@@ -38,7 +45,7 @@ pub fn list(chip: Option<&CStr>, device: u32) -> Result<(), String> {
     let cupti = Cupti::load(session::settings()?.cupti.as_deref(), driver_major)?;
     let library = Library::load(Box::leak(Box::new(cupti)))?;
     let chip = match chip {
-        Some(chip) => known_chip(&library, &chip.to_string_lossy())?,
+        Some(chip) => known_chip(&library, &chip.to_string_lossy(), driver_major.is_some())?,
         None => library.chip(DeviceId(device))?,
     };
     let mut text = format!("chip\t{chip}\n");
@@ -62,7 +69,8 @@ pub fn list(chip: Option<&CStr>, device: u32) -> Result<(), String> {
             }
         }
         for name in catalogue.bases.keys() {
-            let (unit, description) = catalogue.describe(name)?;
+            // CUPTI 12.9 lists some that it cannot describe.
+            let (unit, description) = catalogue.describe(name).unwrap_or_default();
             let description = description.replace(char::is_control, " ");
             let _ = writeln!(text, "metric\t{word}\t{name}\t{unit}\t{}", description.trim());
         }
