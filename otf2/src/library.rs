@@ -97,12 +97,19 @@ impl Library {
     /// Loads `file`, or else the first that the system's loader finds.
     pub fn load(file: Option<&Path>) -> Result<Self> {
         let candidates = file.map_or(NAMES.map(Path::new).into(), |file| vec![file]);
+        let mut reasons = Vec::new();
         // SAFETY: this is the library that the user has installed or named, and loading OTF2 runs
         // nothing that needs care.
-        let open = |name: &&Path| unsafe { libloading::Library::new(*name) }.ok();
-        let loaded = candidates.iter().find_map(open);
-        let loaded = loaded
-            .ok_or_else(|| anyhow!("cannot load the OTF2 library as {candidates:?}; {REMEDY}"))?;
+        let open = |name: &&Path| unsafe { libloading::Library::new(*name) };
+        // The loader's own words, which name the file, are in the error's source.
+        let reason = |error: libloading::Error| anyhow::Error::new(error).root_cause().to_string();
+        let loaded = candidates
+            .iter()
+            .map(open)
+            .find_map(|opened| opened.map_err(|error| reasons.push(reason(error))).ok());
+        let loaded = loaded.ok_or_else(|| {
+            anyhow!("cannot load the OTF2 library ({}); {REMEDY}", reasons.join("; "))
+        })?;
         let library =
             Self::resolve(loaded).map_err(|symbol| Self::unfit(&format!("lacks {symbol}")))?;
         // SAFETY: the callback has the right type, and uses no data.

@@ -60,8 +60,9 @@ def capture() -> Iterator[bool]:
     Blocks may nest and overlap, on any threads: recording stops when the last one ends. Work that
     was launched inside is recorded when it finishes, so there is no need to synchronise.
 
-    It gives whether the block is recorded. In a process that is not traced it does nothing, so it
-    can stay in the program. If tracing has failed, one line on stderr has said why.
+    It gives True if the tracer is loaded and has not failed so far, even before CUDA starts or with
+    no driver. In a process that is not traced it does nothing, so it can stay in the program. If
+    tracing has failed, one line on stderr has said why.
     """
     library = _library()
     if library is None:

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import tempfile
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,20 +31,21 @@ def _command() -> str:
 
 
 def tables(
-    trace: str | os.PathLike[str], *more: str | os.PathLike[str]
+    trace: str | os.PathLike[str] | Iterable[str | os.PathLike[str]], *more: str | os.PathLike[str]
 ) -> dict[str, pyarrow.Table]:
     """Reads traces, or folders of them, into memory. The keys are the names of the tables.
 
-    It warns of each process whose trace was cut short, or lost something.
+    It takes several paths, or a list of them. It warns if a trace was cut short, or lost something.
     """
     try:
         import pyarrow.dataset
     except ImportError as error:
         raise ImportError("cuda_tracer.tables needs pyarrow: pip install pyarrow") from error
 
+    traces = [trace, *more] if isinstance(trace, (str, bytes, os.PathLike)) else [*trace, *more]
     by_rank = pyarrow.dataset.partitioning(pyarrow.schema([("rank", "int64")]), flavor="hive")
     with tempfile.TemporaryDirectory(prefix="tracer-tables") as folder:
-        export = [_command(), "export", "--format", "parquet", "-o", folder, "--", trace, *more]
+        export = [_command(), "export", "--format", "parquet", "-o", folder, "--", *traces]
         ran = subprocess.run(export, capture_output=True, errors="replace", check=False)
         said = [line.replace("tracer: ", "", 1) for line in ran.stderr.splitlines()]
         if ran.returncode != 0:
@@ -54,9 +56,6 @@ def tables(
         }
 
     doubts = [line for line in said if not line.startswith("wrote ")]
-    for process in found["processes"].to_pylist():
-        if not process["complete"]:
-            doubts.append("{name} ({pid}) on {host} is incomplete: {notes}".format(**process))
     if doubts:
         warnings.warn("\n".join(doubts), stacklevel=2)
     return found

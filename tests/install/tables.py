@@ -7,6 +7,7 @@ import polars
 
 try:
     tables = cuda_tracer.tables(*sys.argv[1:])
+    assert len(sys.argv) == 2 or cuda_tracer.tables(sys.argv[1:]).keys() == tables.keys()
 except cuda_tracer.TraceError as error:
     sys.exit(f"TraceError: {error}")
 

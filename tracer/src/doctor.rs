@@ -93,7 +93,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     let report = Report { schema: SCHEMA, ok, checks };
     terminal::report(&match options.format {
         Format::Text => text(&report),
-        Format::Json => serde_json::to_string_pretty(&report)?,
+        Format::Json => terminal::json(&report)?,
     })?;
     Ok(if ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use anyhow::Result;
-use tracer_events::{CallBegin, CorrelationId, End, Event, Span, Standing, Timestamp};
+use tracer_events::{CallBegin, CorrelationId, Counted, End, Event, Span, Standing, Timestamp};
 use viewer_export::Writer;
 
 use crate::inputs::Input;
@@ -71,6 +71,7 @@ impl<'a> Excerpt<'a> {
         };
         // Ids grow with time, so the first and last say which launches are inside.
         let mut launched: Option<(CorrelationId, CorrelationId)> = None;
+        let mut counted: Option<Counted> = None;
         input.read(|mut event| {
             show_as(&mut event, shown_pid);
             let is_inside =
@@ -100,8 +101,11 @@ impl<'a> Excerpt<'a> {
                             (first..=last).contains(&operation.correlation)
                         })
                 }
-                // It is drawn only with its kernel, which may reach into the excerpt.
-                Event::Counted(_) => true,
+                // It waits for its kernel, which comes next and may be cut.
+                Event::Counted(counts) => {
+                    counted = Some(counts.clone());
+                    false
+                }
                 Event::Idle { span, .. } => {
                     *span = Span::new(span.start.max(start), span.end.min(stretch.end));
                     is_inside
@@ -115,6 +119,8 @@ impl<'a> Excerpt<'a> {
                     launched = Some((first.unwrap_or(id).min(id), last.unwrap_or(id).max(id)));
                 }
                 Event::Gpu(operation) => {
+                    let own = counted.take().filter(|it| it.correlation == operation.correlation);
+                    own.map(Event::Counted).into_iter().try_for_each(&mut each)?;
                     end.totals.count(&operation.work);
                     end.at = end.at.max(operation.span.end);
                 }

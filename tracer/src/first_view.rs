@@ -23,8 +23,7 @@ pub fn readable_copy(inputs: &[Input]) -> Result<Option<File>> {
     if inputs.iter().map(Input::size).sum::<u64>() > MOST_BYTES {
         return Ok(None);
     }
-    let file =
-        tempfile::tempfile().context("cannot make a temporary file; set TMPDIR, or use --as-is")?;
+    let file = tempfile::tempfile().context("cannot make a temporary file; set TMPDIR")?;
     let (mut output, mut differs) = (BufWriter::new(&file), false);
     for input in inputs {
         let mut writer = Writer::new(&mut output, input.section.key);

@@ -10,10 +10,10 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use indicatif::ProgressBar;
 use tracer_analysis::Who;
 use tracer_events::{End, Event, Process, Timestamp};
-use tracer_formats::import::{Imported, Tool};
+use tracer_formats::import::{Imported, Tool, is_gzipped_sqlite};
 use viewer_export::{Outline, ReadError, Reader, Section};
 
-use crate::terminal::say;
+use crate::terminal::{quoted, say};
 
 /// One process of one file.
 pub struct Input {
@@ -142,6 +142,11 @@ pub fn trace_files(path: &Path) -> Result<Vec<PathBuf>> {
     ensure!(
         path.extension() != Some("nsys-rep".as_ref()),
         "{path:?} can be read only by nsys; give what `nsys export --type sqlite` makes of it"
+    );
+    ensure!(
+        !is_gzipped_sqlite(path),
+        "{path:?} is a gzipped SQLite database; first run: gunzip {}",
+        quoted(path)
     );
     Ok(vec![path.into()])
 }

@@ -3,14 +3,30 @@
 use std::io::{self, Write};
 use std::path::Path;
 
+/// Besides controls, those that reorder text, or break lines in some viewers.
+fn is_unsafe(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}')
+        || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// Names come from traced programs, and must not be able to move the cursor or start a line.
 pub fn plain(text: &str) -> String {
-    // The rest reorder text, or break lines in some viewers.
-    let is_unsafe =
-        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let visible =
         |c: char| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() };
     text.chars().map(visible).collect()
+}
+
+/// JSON that is as safe as [`plain`] text. serde_json escapes only the controls below a space.
+pub fn json(value: &impl serde::Serialize) -> serde_json::Result<String> {
+    let mut text = String::new();
+    for c in serde_json::to_string_pretty(value)?.chars() {
+        match c > ' ' && is_unsafe(c) {
+            true => text.push_str(&format!("\\u{:04x}", u32::from(c))),
+            false => text.push(c),
+        }
+    }
+    Ok(text)
 }
 
 /// `console` lets `CLICOLOR_FORCE` outrank `NO_COLOR`, and `--help` does not.
@@ -49,4 +65,13 @@ pub fn report(text: &str) -> io::Result<()> {
 
 pub fn counted(count: u64, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn json_escapes_what_a_terminal_would_obey() {
+        let text = super::json(&["é\u{1b}\u{7f}\u{9b}\u{202e}"]).unwrap();
+        assert_eq!(text, "[\n  \"é\\u001b\\u007f\\u009b\\u202e\"\n]");
+    }
 }

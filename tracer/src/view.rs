@@ -5,7 +5,7 @@ use std::io::Seek;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode, Stdio};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use tiny_http::{Header, Method, Request, Response, Server};
 
 use crate::terminal::{self, quoted, say};
@@ -68,7 +68,11 @@ fn open_browser(link: &str) {
 pub fn run(Options { trace, as_is, no_browser, keep_serving, port }: Options) -> Result<ExitCode> {
     ensure!(!trace.is_dir(), "{trace:?} is a folder; first run: tracer merge {}", quoted(&trace));
     let inputs = inputs::open(std::slice::from_ref(&trace))?;
-    let copy = if as_is { None } else { first_view::readable_copy(&inputs)? };
+    let copy = match as_is {
+        true => None,
+        false => first_view::readable_copy(&inputs)
+            .context("cannot make the copy to show, which --as-is does without")?,
+    };
     let server = Server::http(("127.0.0.1", port)).map_err(|error| anyhow!("cannot listen on port {port}: {error}; end the `tracer view` or trace processor that has it"))?;
     // Other users of this machine can reach the port, and can forge an origin.
     let mut secret = [0; 16];
@@ -102,9 +106,14 @@ pub fn run(Options { trace, as_is, no_browser, keep_serving, port }: Options) ->
                 let file = copy.as_ref().map_or_else(|| File::open(&trace), File::try_clone);
                 let mut file = file.map_err(|error| anyhow!("{trace:?}: {error}"))?;
                 file.rewind()?;
+                let length = file.metadata()?.len();
                 // With its length, the UI shows progress.
-                let response = Response::from_file(file).with_chunked_threshold(usize::MAX);
-                if request.respond(allowed(response)).is_ok() && !keep_serving {
+                let response =
+                    Response::from_file(file.try_clone()?).with_chunked_threshold(usize::MAX);
+                // tiny_http takes a closed connection for success. The clone shares its position.
+                let is_sent =
+                    request.respond(allowed(response)).is_ok() && file.stream_position()? >= length;
+                if is_sent && !keep_serving {
                     break;
                 }
             }

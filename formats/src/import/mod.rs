@@ -16,6 +16,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, bail};
+use flate2::read::GzDecoder;
 use tracer_events::{End, Event, Process, ProcessKey};
 
 use self::capture::Capture;
@@ -46,12 +47,20 @@ impl Tool {
 
     /// Whose file this is, by its first bytes. Any SQLite database is taken for nsys's.
     pub fn of(path: &Path) -> Option<Self> {
-        let mut start = [0; 16];
         path.is_file().then_some(())?;
-        let is_sqlite = File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-            && start == *b"SQLite format 3\0";
+        let is_sqlite = File::open(path).is_ok_and(is_sqlite);
         if is_sqlite { Some(Self::Nsys) } else { torch::wrote(path).then_some(Self::TorchProfiler) }
     }
+}
+
+fn is_sqlite(mut bytes: impl Read) -> bool {
+    let mut start = [0; 16];
+    bytes.read_exact(&mut start).is_ok() && start == *b"SQLite format 3\0"
+}
+
+/// SQLite cannot read such a file in place.
+pub fn is_gzipped_sqlite(path: &Path) -> bool {
+    File::open(path).map(GzDecoder::new).is_ok_and(is_sqlite)
 }
 
 /// One process of another tool's file.

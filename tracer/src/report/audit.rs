@@ -32,6 +32,21 @@ pub fn tally(findings: &[Finding]) -> String {
         .join(", ")
 }
 
+/// The words of a message, without its figures and the unit after each.
+fn wording(message: &str) -> Vec<&str> {
+    let is_figure = |word: &str| word.trim_start_matches('(').starts_with(char::is_numeric);
+    let words = || message.split(' ');
+    let pairs = std::iter::once("").chain(words()).zip(words());
+    pairs.filter(|(last, word)| !is_figure(last) && !is_figure(word)).map(|pair| pair.1).collect()
+}
+
+/// Ranks differ in their times, sizes and addresses, but only a stack shows that the place is one.
+fn are_alike(a: &Finding, b: &Finding) -> bool {
+    a.stack == b.stack
+        && (a.message == b.message
+            || !a.stack.is_empty() && wording(&a.message) == wording(&b.message))
+}
+
 impl View<'_> {
     fn finding(&self, finding: &Finding, others: usize) -> [Block; 2] {
         let Finding { rule, severity, message, process, .. } = finding;
@@ -64,7 +79,7 @@ impl View<'_> {
         let mut alike: Vec<(&Finding, Vec<usize>)> = Vec::new();
         for finding in findings {
             let is_same = |(first, indexes): &&mut (&Finding, Vec<usize>)| {
-                first.stack == finding.stack && !indexes.contains(&finding.index)
+                are_alike(first, finding) && !indexes.contains(&finding.index)
             };
             match alike.iter_mut().take(self.top).find(is_same) {
                 Some((_, indexes)) => indexes.push(finding.index),
@@ -147,5 +162,41 @@ impl Report for View<'_> {
             .into_iter()
             .chain(self.audit.findings.iter().map(row))
             .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tracer_events::Process;
+
+    use super::*;
+
+    #[test]
+    fn findings_are_alike_only_in_both_place_and_words() {
+        let finding = |message: &str, stack: &[&str]| Finding {
+            rule: "",
+            severity: Severity::Error,
+            message: message.into(),
+            details: Vec::new(),
+            fix: "",
+            process: (&Process::default()).into(),
+            thread: None,
+            thread_name: None,
+            context: None,
+            at_ns: 0,
+            count: 1,
+            bytes: None,
+            wasted_ns: None,
+            stack: stack.iter().map(ToString::to_string).collect(),
+            index: 0,
+        };
+        for (a, b, stack, expected) in [
+            ("it took 990 µs", "it took 1.01 ms", &["main"][..], true),
+            ("cudaMalloc failed", "cudaFree failed", &["main"], false),
+            ("cudaMalloc failed", "cudaMalloc failed", &[], true),
+            ("1 B was never freed", "8 GiB was never freed", &[], false),
+        ] {
+            assert_eq!(are_alike(&finding(a, stack), &finding(b, stack)), expected, "{a}; {b}");
+        }
     }
 }

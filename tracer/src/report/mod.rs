@@ -81,7 +81,7 @@ fn csv(rows: &[Vec<String>]) -> Result<String> {
 pub fn print(report: &impl Report, format: Format, is_wide: bool) -> Result<()> {
     let text = match format {
         Format::Text => text::render(&report.document(), (!is_wide).then(terminal::width)),
-        Format::Json => serde_json::to_string_pretty(report.data())?,
+        Format::Json => terminal::json(report.data())?,
         Format::Markdown => markdown::render(&report.document()),
         Format::Csv => csv(&report.rows())?,
     };

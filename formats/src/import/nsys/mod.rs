@@ -107,7 +107,7 @@ impl Reader<'_> {
         let has_nvtx = database.has(host::ANNOTATIONS)
             || database.text("META_DATA_CAPTURE", "value", wants_nvtx)?.is_some();
         process.recorded.extend(has_nvtx.then(|| "nvtx".into()));
-        process.recorded.extend((!database.has(work::GRAPHS)).then(|| "graph-nodes".into()));
+        process.recorded.extend(work::has_graph_nodes(database)?.then(|| "graph-nodes".into()));
         let warned = format!("{own} and text like '{LOST}%'");
         self.capture.end.failure = database
             .text("DIAGNOSTIC_EVENT", "text", &warned)?

@@ -7,13 +7,14 @@ use rusqlite::Row;
 use tracer_events::*;
 
 use super::Reader;
+use super::database::Database;
 use crate::import::capture::{Capture, Operation, Record};
 
 const KERNELS: &str = "CUPTI_ACTIVITY_KIND_KERNEL";
 const COPIES: &str = "CUPTI_ACTIVITY_KIND_MEMCPY";
 const MEMSETS: &str = "CUPTI_ACTIVITY_KIND_MEMSET";
 /// Only where graphs were recorded as a whole, which is nsys's default.
-pub const GRAPHS: &str = "CUPTI_ACTIVITY_KIND_GRAPH_TRACE";
+const GRAPHS: &str = "CUPTI_ACTIVITY_KIND_GRAPH_TRACE";
 pub const TABLES: [&str; 4] = [KERNELS, COPIES, MEMSETS, GRAPHS];
 
 const SHARED_COLUMNS: &str = "start, end, deviceId, contextId, streamId, correlationId";
@@ -51,6 +52,17 @@ fn bytes(row: &Row) -> Result<u64> {
 /// nsys spells names its own way, so ours are made from the mangled ones.
 fn demangled(capture: &mut Capture, mangled: &str) -> Name {
     capture.name(tracer_events::demangle(mangled).as_deref().unwrap_or(mangled))
+}
+
+pub fn has_graph_nodes(database: &Database) -> Result<bool> {
+    let mut found = false;
+    for table in [KERNELS, COPIES, MEMSETS] {
+        database.rows(table, "graphNodeId?", "order by 1 desc limit 1", &mut |row| {
+            found |= row.get::<_, Option<i64>>(0)?.is_some_and(|id| id != 0);
+            Ok(())
+        })?;
+    }
+    Ok(found && !database.has(GRAPHS))
 }
 
 impl Reader<'_> {

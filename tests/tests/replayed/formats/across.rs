@@ -70,6 +70,13 @@ fn a_real_difference_shows_also_against_a_baseline() {
 }
 
 #[test]
+fn only_an_export_with_nodes_cannot_meet_whole_graphs() {
+    let folder = with_captures(&["train.sqlite", "graph-nodes.sqlite", "graph-whole.sqlite"]);
+    assert_eq!(diff(folder.path(), "train.sqlite", "graph-whole.sqlite").0, 1);
+    refuses(folder.path(), "diff graph-nodes.sqlite graph-whole.sqlite", "their nodes");
+}
+
+#[test]
 fn what_would_mislead_is_refused() {
     let folder = with_captures(&["graph.pftrace", "graph-whole.sqlite", "train.json"]);
     refuses(folder.path(), "diff graph.pftrace graph-whole.sqlite", "--cuda-graph-trace=node");

@@ -133,6 +133,9 @@ fn what_is_no_whole_export_is_refused() {
         std::fs::write(folder.join("cut"), &whole[..length]).unwrap();
         refuses(folder, "summary cut", "cut short or damaged");
     }
+    let gzipped = tracer_tests::repository("tests/captures/train.sqlite.gz");
+    std::fs::copy(gzipped, folder.join("train.sqlite.gz")).unwrap();
+    refuses(folder, "summary train.sqlite.gz", "gunzip train.sqlite.gz");
     sql(&folder.join("other.db"), "create table notes (text)");
     refuses(folder, "summary other.db", "not an export of nsys");
     std::fs::write(folder.join("report.nsys-rep"), "NVIDIA").unwrap();

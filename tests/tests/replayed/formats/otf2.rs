@@ -171,6 +171,7 @@ fn it_replaces_nothing_and_leaves_nothing_when_it_fails() {
     simulated::job(folder, 1, 10_010);
     fails_to_write(folder, EXPORT);
     refuses(folder, &format!("{EXPORT} --otf2-library ./missing.so"), "with otf2-tools");
+    refuses(folder, &format!("{EXPORT} --otf2-library ./missing.so"), "missing.so: cannot open");
     refuses(folder, &format!("{EXPORT} --otf2-library libm.so.6"), "lacks OTF2_");
     refuses(folder, &format!("{EXPORT} --from 1m"), "nothing ran in that time");
     assert!(!folder.join("archive").exists());

@@ -90,7 +90,8 @@ fn what_never_ended_has_no_duration_and_names_stay_text() {
         Event::CallBegin(CallBegin { thread, at: EPOCH.plus(14), name, launches: None }),
     ]);
     simulated::write(&folder.path().join("hung.pftrace"), 3, events);
-    succeeds(folder.path(), EXPORT);
+    let (status, _, said) = super::tracer(folder.path(), EXPORT);
+    assert!(status == 0 && said.contains("is cut short"), "{said}");
     DUCKDB.expect(
         folder.path(),
         &[
@@ -101,6 +102,16 @@ fn what_never_ended_has_no_duration_and_names_stay_text() {
             ("select notes from processes where rank = 3", json!("the trace is cut short")),
         ],
     );
+}
+
+#[test]
+fn exact_counters_are_cut_with_their_kernels() {
+    let folder = with_stored(&["counters-exact.pftrace"]);
+    for (flags, expected) in [("", true), ("--to 1ms", false)] {
+        succeeds(folder.path(), &format!("{EXPORT} {flags}"));
+        let has_any = "select count(*) > 0 from kernel_counters";
+        DUCKDB.expect(folder.path(), &[(has_any, json!(expected))]);
+    }
 }
 
 #[test]
