@@ -36,6 +36,8 @@ pub struct GpuClock {
     pub times: Times,
     pub timeline: Option<Timeline>,
     pub has_worked: bool,
+    /// The idle time up to the first kernel or graph, once there is one.
+    pub start_up_ns: Option<u64>,
     /// The end and the kind of each piece of work that is running.
     running: BinaryHeap<Reverse<(Timestamp, State)>>,
     /// How many of those are of each kind.

@@ -63,6 +63,8 @@ pub struct Summariser {
     ranks: BTreeMap<usize, Rank>,
     limits: BTreeMap<Name, Limits>,
     has_samples: bool,
+    has_replays: bool,
+    has_late_first_kernel: bool,
     /// Joules, and the time that they are of.
     energies: BTreeMap<GpuKey, Vec<(Span, f64)>>,
     totals: Totals,
@@ -161,11 +163,14 @@ impl Summariser {
             self.limits.entry(scene.names.text(*name).clone()).or_default().merge(limits);
         }
         self.has_samples |= tally.limits.has_samples;
+        self.has_replays |= scene.records("exact-counters");
         let telemetry = self.add_telemetry(studied);
         // PyTorch makes many, and uses few.
         streams.retain(|_, sums| sums.counts.gpu_ns() > 0);
 
         let (who, time) = (Who::from(&scene.process), self.add_gpus(index, studied).report());
+        let start_ups = tally.gpus.values().filter_map(|gpu| gpu.start_up_ns);
+        self.has_late_first_kernel |= start_ups.fold(0, u64::saturating_add) > time.span_ns / 10;
         let group =
             |grouping, name, sums: &Sums| self.group(grouping, name, Some(who.clone()), sums);
         let context = |id: &ContextId| {
@@ -321,6 +326,8 @@ impl Summariser {
             unified_memory: Vec::new(),
             telemetry: Vec::new(),
             energy_joules: self.energies.into_values().map(telemetry::energy).reduce(|a, b| a + b),
+            has_replays: self.has_replays,
+            has_late_first_kernel: self.has_late_first_kernel,
         };
         for row in &mut summary.tables.kernels {
             if let Some(limits) = self.limits.get(&row.name) {
@@ -328,9 +335,9 @@ impl Summariser {
                     (limits.occupancy(), limits.counters(row.spread.total_ns));
             }
         }
-        if self.has_samples
-            && summary.tables.kernels.iter().take(3).any(|row| row.counters.is_none())
-        {
+        // The other rows are whole graphs, which never have counters.
+        let kernels = summary.tables.kernels.iter().filter(|row| row.communication.is_some());
+        if self.has_samples && kernels.take(3).any(|row| row.counters.is_none()) {
             let note = "some kernels are too short or overlap too much to have samples of their own; use a shorter --sample-interval, or --exact-kernels";
             summary.notes.push(note.into());
         }
@@ -343,9 +350,7 @@ impl Summariser {
             summary.unified_memory.extend(rows.unified_memory);
             summary.telemetry.extend(rows.telemetry);
         }
-        summary.unified_memory.sort_by_key(|one| {
-            std::cmp::Reverse(one.traffic.to_device_bytes.saturating_add(one.traffic.to_host_bytes))
-        });
+        summary.unified_memory.sort_by_key(|one| std::cmp::Reverse(one.traffic.moved_bytes()));
         summary.memory.sort_by_key(|peak| std::cmp::Reverse(peak.peak_bytes));
         summary
     }

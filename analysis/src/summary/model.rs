@@ -31,6 +31,12 @@ pub struct Summary {
     pub telemetry: Vec<Telemetry>,
     /// Of all GPUs.
     pub energy_joules: Option<f64>,
+    /// Exact counters ran kernels again inside their launches, which looks like a late host.
+    #[serde(skip)]
+    pub has_replays: bool,
+    /// Over a tenth of a process's GPU time passed before its first kernel.
+    #[serde(skip)]
+    pub has_late_first_kernel: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]

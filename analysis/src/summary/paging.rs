@@ -40,10 +40,36 @@ impl PagingTally {
     }
 
     pub fn report(&self, scene: &Scene) -> impl Iterator<Item = UnifiedMemory> {
-        self.0.iter().map(|(site, traffic)| UnifiedMemory {
+        // Different stacks can end in one line of the user's.
+        let mut places: BTreeMap<String, Traffic> = BTreeMap::new();
+        for (site, traffic) in &self.0 {
+            places.entry(place(scene, *site)).or_default().merge(traffic);
+        }
+        places.into_iter().map(|(place, traffic)| UnifiedMemory {
             process: (&scene.process).into(),
-            place: place(scene, *site),
-            traffic: traffic.clone(),
+            place,
+            traffic,
         })
+    }
+}
+
+impl Traffic {
+    fn merge(&mut self, other: &Self) {
+        for (total, more) in [
+            (&mut self.to_device_bytes, other.to_device_bytes),
+            (&mut self.to_host_bytes, other.to_host_bytes),
+            (&mut self.between_devices_bytes, other.between_devices_bytes),
+            (&mut self.gpu_faults, other.gpu_faults),
+            (&mut self.cpu_faults, other.cpu_faults),
+            (&mut self.thrashing_bytes, other.thrashing_bytes),
+        ] {
+            *total = total.saturating_add(more);
+        }
+    }
+
+    pub(super) fn moved_bytes(&self) -> u64 {
+        self.to_device_bytes
+            .saturating_add(self.to_host_bytes)
+            .saturating_add(self.between_devices_bytes)
     }
 }

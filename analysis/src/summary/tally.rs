@@ -185,10 +185,14 @@ impl Tally {
                 },
             );
         self.late += u64::from(span.start < scene.clock.now());
-        self.gpu(place.device).start(
+        let gpu = self.gpu(place.device);
+        gpu.start(
             &Arrival { span, state: if is_selected { kind } else { NOTHING }, launch, was_chained },
             scene,
         );
+        if kind != COPY && gpu.start_up_ns.is_none() {
+            gpu.start_up_ns = Some(gpu.times.report().idle_ns);
+        }
 
         let counts = is_selected && scene.filter.has_time(span.start);
         self.limits.operation(scene, operation, counts.then_some(name.id));

@@ -7,14 +7,15 @@ use tracer_events::{Counter, DeviceId, MemoryKind, Name, Sample, Span, Timestamp
 
 use super::{MemoryUse, Telemetry, Throttling};
 use crate::scene::Scene;
-use crate::units;
+use crate::{Filter, units};
 
 const MIB: f64 = (1 << 20) as f64;
 
 #[derive(Default)]
 struct Gpu {
-    /// The first and the last reading of each measure, and the least and the most.
     seen: BTreeMap<Name, Seen>,
+    /// Joules, and the time that they are of.
+    energy: Option<(Span, f64)>,
     /// How many readings there were, and in how many each reason held.
     readings: u64,
     throttled: BTreeMap<String, u64>,
@@ -25,8 +26,6 @@ struct Gpu {
 }
 
 struct Seen {
-    first: (Timestamp, f64),
-    last: (Timestamp, f64),
     least: f64,
     most: f64,
 }
@@ -37,6 +36,8 @@ pub struct TelemetryTally {
     gpus: BTreeMap<DeviceId, Gpu>,
     /// Of pools and graphs.
     counters: BTreeMap<Counter, u64>,
+    /// Each GPU's last reading, also if the filter leaves that out.
+    meters: BTreeMap<DeviceId, (Timestamp, f64)>,
 }
 
 impl TelemetryTally {
@@ -47,16 +48,17 @@ impl TelemetryTally {
     pub fn sample(&mut self, scene: &Scene, sample: &Sample) {
         let &Sample { device, at, value: Some(value), ref measure } = sample else { return };
         let (name, reason) = (&*measure.name, measure.name.strip_prefix(THROTTLED));
-        let is_ours =
-            [POWER, ENERGY, SM_CLOCK, TEMPERATURE, PROCESS_MEMORY, GPU_MEMORY].contains(&name);
+        if name == ENERGY {
+            return self.meter(&scene.filter, device, at, value);
+        }
+        let is_ours = [POWER, SM_CLOCK, TEMPERATURE, PROCESS_MEMORY, GPU_MEMORY].contains(&name);
         if !(is_ours || reason.is_some()) || !scene.filter.has_time(at) {
             return;
         }
         let gpu = self.gpus.entry(device).or_default();
-        let fresh = Seen { first: (at, value), last: (at, value), least: value, most: value };
+        let fresh = Seen { least: value, most: value };
         let seen = gpu.seen.entry(measure.name.clone()).or_insert(fresh);
-        (seen.last, seen.least, seen.most) =
-            ((at, value), seen.least.min(value), seen.most.max(value));
+        (seen.least, seen.most) = (seen.least.min(value), seen.most.max(value));
         if let Some(reason) = reason.filter(|_| value != 0.0) {
             *gpu.throttled.entry(reason.into()).or_default() += 1;
         }
@@ -64,13 +66,14 @@ impl TelemetryTally {
         match name {
             SM_CLOCK => gpu.readings += 1,
             PROCESS_MEMORY => gpu.process_bytes = Some(bytes),
-            GPU_MEMORY => {
+            // Without the allocations, all of them would pass for the remainder.
+            GPU_MEMORY if scene.records("memory") => {
                 let process_bytes = gpu.process_bytes.take();
                 let shown = process_bytes.unwrap_or(bytes);
                 let is_steady = std::mem::replace(&mut gpu.last_shown_bytes, shown) == shown;
                 let best =
-                    gpu.fullest.as_ref().map(|(is_steady, used)| (*is_steady, used.shown_bytes));
-                if Some((is_steady, shown)) > best {
+                    gpu.fullest.as_ref().map(|(is_steady, used)| (used.shown_bytes, *is_steady));
+                if Some((shown, is_steady)) > best {
                     gpu.fullest = Some((
                         is_steady,
                         account(scene, &self.counters, device, process_bytes, bytes),
@@ -78,6 +81,18 @@ impl TelemetryTally {
                 }
             }
             _ => {}
+        }
+    }
+
+    /// Readings are a second apart, so the filter's part of the time between two gets its share.
+    fn meter(&mut self, filter: &Filter, device: DeviceId, at: Timestamp, joules: f64) {
+        let Some((before, earlier)) = self.meters.insert(device, (at, joules)) else { return };
+        let kept = filter.clip(before, at);
+        if kept.end > kept.start {
+            let (span, sum) =
+                self.gpus.entry(device).or_default().energy.get_or_insert((kept, 0.0));
+            span.end = span.end.max(kept.end);
+            *sum += (joules - earlier) * units::share(kept.nanoseconds(), at.since(before));
         }
     }
 
@@ -91,9 +106,7 @@ impl TelemetryTally {
         scene: &Scene,
     ) -> impl Iterator<Item = (DeviceId, Option<Span>, Telemetry)> {
         self.gpus.iter().map(|(&device, gpu)| {
-            let energy = gpu.seen.get(ENERGY).filter(|seen| seen.last.0 > seen.first.0);
-            let span = energy.map(|seen| Span::new(seen.first.0, seen.last.0));
-            let energy_joules = energy.map(|seen| seen.last.1 - seen.first.1);
+            let (span, energy_joules) = gpu.energy.unzip();
             let most = |name| gpu.seen.get(name).map(|seen| seen.most);
             let telemetry = Telemetry {
                 process: (&scene.process).into(),
@@ -182,7 +195,42 @@ pub fn energy(mut measured: Vec<(Span, f64)>) -> f64 {
 
 #[cfg(test)]
 mod tests {
+    use tracer_events::Measure;
+
     use super::*;
+
+    /// `readings` are a second apart.
+    fn report(scene: &Scene, name: &str, readings: &[f64]) -> Telemetry {
+        let (mut tally, measure) = (TelemetryTally::default(), Measure::new(name, ""));
+        for (second, &value) in (0..).zip(readings) {
+            let (at, measure) = (Timestamp(second * 1_000_000_000), measure.clone());
+            tally.sample(scene, &Sample { device: DeviceId(0), measure, at, value: Some(value) });
+        }
+        tally.report(scene).next().unwrap().2
+    }
+
+    #[test]
+    fn energy_is_that_of_the_filter_s_time() {
+        for (from_ms, to_ms, joules, watts) in [
+            (0, 9000, 600.0, 200.0),
+            (500, 2500, 400.0, 200.0),
+            (1250, 1750, 100.0, 200.0),
+            (2500, 9000, 150.0, 300.0),
+        ] {
+            let time = Span::new(Timestamp(from_ms * 1_000_000), Timestamp(to_ms * 1_000_000));
+            let scene = Scene::new(Filter { time, ..Filter::default() });
+            let found = report(&scene, ENERGY, &[0.0, 100.0, 300.0, 600.0]);
+            assert_eq!((found.energy_joules, found.mean_watts), (Some(joules), Some(watts)));
+        }
+    }
+
+    #[test]
+    fn memory_is_accounted_for_at_its_highest_if_it_was_recorded() {
+        let (mut scene, readings) = (Scene::default(), [1.0, 1.0, 8.0, 2.0, 2.0]);
+        assert!(report(&scene, GPU_MEMORY, &readings).memory.is_none());
+        scene.process.recorded.push("memory".into());
+        assert_eq!(report(&scene, GPU_MEMORY, &readings).memory.unwrap().shown_bytes, 8 << 20);
+    }
 
     #[test]
     fn processes_that_share_a_gpu_share_its_energy() {

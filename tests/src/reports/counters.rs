@@ -44,6 +44,8 @@ fn check_bounds(traced: &Traced, source: &str) {
         "{text}"
     );
     assert!(text.contains("Bound by latency: "), "{text}");
+    assert!(text.contains("Tensor cores are already busy in "), "{text}");
+    assert_eq!(text.contains("replaying kernels"), source == "exact", "{text}");
 }
 
 pub fn sampled_counters_measure_known_traffic(source: Source) {

@@ -72,6 +72,9 @@ pub fn verdict(summary: &Summary) -> Option<String> {
     let (most, .., because) = causes(total).into_iter().max_by_key(|(time, ..)| *time)?;
     Some(match total.idle_ns * 20 < known {
         true => format!("{subject}."),
+        false if summary.has_replays => format!(
+            "{subject}. The rest includes the tracer's replay of kernels; to see why the program idles, trace it without exact counters."
+        ),
         false => format!(
             "{subject}. For {} of the rest, {because}.",
             percent(share(most, total.idle_ns))
@@ -91,11 +94,14 @@ pub fn straggler(Straggler { process, basis, own_ns, others_ns }: &Straggler) ->
     }
 }
 
-pub fn split(total: &GpuTime) -> Block {
+pub fn split(total: &GpuTime, has_replays: bool) -> Block {
     let mut causes: Vec<_> =
         causes(total).map(|(time, _, label, _)| (time, format!("  {label}"))).into();
     causes.sort_by_key(|(time, _)| std::cmp::Reverse(*time));
     if let Some(late) = causes.iter().position(|(_, label)| label.contains("late to launch")) {
+        if has_replays {
+            causes[late].1 = "  replaying kernels, or host late".into();
+        }
         causes.insert(
             late + 1,
             (total.idle.host_late_after_sync_ns, "    right after a synchronisation".into()),

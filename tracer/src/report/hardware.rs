@@ -1,7 +1,8 @@
 //! The summary's sections on what limits kernels, unified memory and telemetry.
 
-use tracer_analysis::summary::{MemoryUse, Row, Summary, Telemetry, UnifiedMemory};
+use tracer_analysis::summary::{KernelCounters, MemoryUse, Row, Summary, Telemetry, UnifiedMemory};
 use tracer_analysis::units::{bytes, count, percent};
+use tracer_events::measures::TENSOR;
 
 use super::{Block, Table, optional};
 
@@ -11,6 +12,16 @@ const ADVICE: [(&str, &str); 3] = [
     ("compute", "do less arithmetic, or do it on tensor cores"),
     ("latency", "give the GPU more at once, with a larger grid or a higher occupancy"),
 ];
+
+const BUSY_PERCENT: f64 = 50.0;
+
+fn is_bound_by_tensor_cores(counters: &KernelCounters) -> bool {
+    counters.bound == Some("compute")
+        && counters
+            .values
+            .iter()
+            .any(|(name, mean)| name.starts_with(TENSOR) && *mean >= BUSY_PERCENT)
+}
 
 fn figure(value: Option<f64>, unit: &str) -> String {
     optional(value.map(|value| format!("{} {unit}", count(value.round() as u64))))
@@ -51,18 +62,36 @@ pub fn limits(kernels: &[Row], top: usize, name: impl Fn(&Row) -> String) -> Vec
         ];
         cells[..columns].into()
     };
-    let is_found = |bound: &str| {
-        rows.iter()
-            .take(top)
-            .any(|row| row.counters.as_ref().is_some_and(|counters| counters.bound == Some(bound)))
-    };
-    let advice: Vec<_> = ADVICE
+    let shown = || rows.iter().take(top).filter_map(|row| Some((*row, row.counters.as_ref()?)));
+    let has_source = |source| shown().any(|(_, counters)| counters.source == source);
+    let legend = [
+        (
+            rows.iter().any(|row| row.occupancy.is_some()),
+            "Occupancy is theoretical: the most that the launch allows.",
+        ),
+        (has_source("sampled"), "Sampled, Memory is the busier of DRAM and L2."),
+        (
+            has_source("exact"),
+            "With exact counters, Memory is the busiest memory unit, shared memory included. Unless that is DRAM or L2, Compute is the bound when within 10 points of it.",
+        ),
+        (has_counters, "--format json has the other counters."),
+    ];
+    let legend = legend.into_iter().filter(|(holds, _)| *holds).map(|(_, line)| line.to_owned());
+    let (on_tensor_cores, others): (Vec<_>, Vec<_>) =
+        shown().partition(|(_, counters)| is_bound_by_tensor_cores(counters));
+    let advice = ADVICE
         .iter()
-        .filter(|(bound, _)| is_found(bound))
-        .map(|(bound, advice)| format!("Bound by {bound}: {advice}."))
-        .collect();
-    let table = Table::of(&headings[..columns], &rows, top, cells);
-    [table].into_iter().chain((!advice.is_empty()).then_some(Block::List(advice))).collect()
+        .filter(|(bound, _)| others.iter().any(|(_, counters)| counters.bound == Some(bound)))
+        .map(|(bound, advice)| format!("Bound by {bound}: {advice}."));
+    let names: Vec<_> = on_tensor_cores.iter().map(|(row, _)| name(row)).collect();
+    let tensor_advice = (!names.is_empty()).then(|| {
+        format!(
+            "Tensor cores are already busy in {}: do less arithmetic, or use smaller types.",
+            names.join(", ")
+        )
+    });
+    let lines = advice.chain(tensor_advice).chain(legend).collect();
+    vec![Table::of(&headings[..columns], &rows, top, cells), Block::List(lines)]
 }
 
 pub fn unified_memory(summary: &Summary, top: usize) -> Option<Block> {

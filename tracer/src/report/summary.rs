@@ -239,17 +239,24 @@ impl Report for View<'_> {
             blocks.push(self.overview(grouping));
             for group in self.groups(grouping).1.into_iter().take(self.top) {
                 blocks.push(Block::Heading(self.title(group)));
-                blocks.extend(group.gpu_time.as_ref().filter(|time| time.span_ns > 0).map(split));
+                blocks.extend(
+                    group
+                        .gpu_time
+                        .as_ref()
+                        .filter(|time| time.span_ns > 0)
+                        .map(|time| split(time, summary.has_replays)),
+                );
                 blocks.extend(group.tables.iter().flat_map(|tables| self.tables(tables)));
             }
             return blocks;
         }
         match verdict(summary) {
-            Some(verdict) => blocks.extend([Block::Paragraph(verdict), split(&summary.gpu_time)]),
+            Some(verdict) => blocks
+                .extend([Block::Paragraph(verdict), split(&summary.gpu_time, summary.has_replays)]),
             None => blocks.push(Block::Paragraph("There is no GPU work here.".into())),
         }
-        let has_start_up =
-            !self.is_filtered && summary.gpu_time.idle.setup_ns > summary.gpu_time.span_ns / 10;
+        let has_long_setup = summary.gpu_time.idle.setup_ns > summary.gpu_time.span_ns / 10;
+        let has_start_up = !self.is_filtered && (has_long_setup || summary.has_late_first_kernel);
         blocks.extend(has_start_up.then(|| {
             Block::Paragraph(
                 "This includes start-up. To leave it out, use --from or --range.".into(),
