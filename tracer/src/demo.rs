@@ -19,6 +19,7 @@ pub struct Options {
 
 pub fn run(Options { output }: Options) -> Result<ExitCode> {
     let mut program;
+    let mut flags = Flags::for_sample(output);
     match installation::probe_gpu()? {
         Ok((_, gpus)) => {
             say(&format!("tracing a sample program on {gpus}"));
@@ -32,10 +33,12 @@ pub fn run(Options { output }: Options) -> Result<ExitCode> {
             program = Command::new(installation::replay()?);
             // The replay is its own CUPTI.
             program.env_remove(tracer_settings::CUPTI);
+            // They would be the replay's own.
+            flags = flags.without_stacks();
         }
     }
     program.stdout(Stdio::null());
-    match run::trace(program, &Flags::for_sample(output))? {
+    match run::trace(program, &flags)? {
         Outcome::Ran(status, Ok(true)) if status.success() => Ok(ExitCode::SUCCESS),
         _ => bail!("the demo failed; `tracer doctor` can say why"),
     }

@@ -86,6 +86,12 @@ impl Flags {
         }
     }
 
+    pub fn without_stacks(self) -> Self {
+        let mut record = std::env::var_os(RECORD).unwrap_or_default();
+        record.push(if record.is_empty() { "-stacks" } else { ",-stacks" });
+        Self { record: Some(record), ..self }
+    }
+
     pub fn for_gate(output: &Path) -> Self {
         let output = output.to_string_lossy().replace('%', "%%");
         Self { output: Some(output.into()), is_quiet: true, ..Self::default() }
