@@ -44,7 +44,7 @@ fn check_bounds(traced: &Traced, source: &str) {
         "{text}"
     );
     assert!(text.contains("Bound by latency: "), "{text}");
-    assert!(text.contains("Tensor cores are already busy in "), "{text}");
+    assert!(text.contains("Tensor cores are already busy"), "{text}");
     assert_eq!(text.contains("replaying kernels"), source == "exact", "{text}");
 }
 

@@ -1,7 +1,9 @@
 //! Counters and telemetry where they are refused or throttled, which the simulator stands in for,
 //! and `tracer metrics` with a real CUPTI.
 
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 
 use serde_json::Value;
 use tracer_tests::hazards::counters::goes_on_without;
@@ -9,7 +11,7 @@ use tracer_tests::hazards::machine::Machine;
 use tracer_tests::reports::list;
 use tracer_tests::{Run, built, complete_with_warnings};
 
-use crate::layouts::newest_wheels;
+use crate::layouts::{install, newest_wheels};
 
 #[test]
 fn each_refusal_has_its_remedy() {
@@ -70,7 +72,12 @@ fn diff_warns_of_the_side_that_was_throttled() {
 }
 
 fn metrics(arguments: &str) -> Run {
-    let cupti = newest_wheels().join("nvidia/cu13/lib/libcupti.so.13");
+    static FOLDER: OnceLock<PathBuf> = OnceLock::new();
+    metrics_with(FOLDER.get_or_init(|| install("13.0", &["nvidia-cuda-cupti==13.0.85"])), arguments)
+}
+
+fn metrics_with(wheels: &Path, arguments: &str) -> Run {
+    let cupti = wheels.join("nvidia/cu13/lib/libcupti.so.13");
     let mut command = Command::new(built("tracer"));
     Run::new(command.arg("metrics").args(arguments.split(' ')).arg("--cupti").arg(cupti))
 }
@@ -85,17 +92,24 @@ fn every_recent_chip_can_sample_what_tells_a_kernels_bound() {
                 entry["mode"] == mode && entry["preset"] == "default" && entry["name"] == name
             })
         };
-        for name in [
-            "SM active",
-            "DRAM bandwidth",
-            "DRAM read",
-            "Instruction issue",
-            "Tensor cores active",
-            "Achieved occupancy",
-        ] {
+        for name in
+            ["SM active", "DRAM bandwidth", "DRAM read", "Instruction issue", "Tensor cores active"]
+        {
             assert!(has("sampled", name), "{chip}: {name}");
         }
+        // There it needs a second pass.
+        assert_eq!(has("sampled", "Achieved occupancy"), chip != "gb202", "{chip}");
         assert!(has("exact", "Compute throughput") && has("exact", "Memory throughput"), "{chip}");
+    }
+}
+
+#[test]
+fn the_newest_cupti_lists_a_chip_or_asks_for_the_driver() {
+    let run = metrics_with(newest_wheels(), "--chip gh100");
+    if Path::new("/proc/driver/nvidia").exists() {
+        assert!(run.quiet().stdout.contains("DRAM read"));
+    } else {
+        run.said_once(&["without NVIDIA's driver", "--cupti"]);
     }
 }
 

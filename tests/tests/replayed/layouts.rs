@@ -50,7 +50,7 @@ fn read_fields() -> Vec<(&'static str, Vec<Field>)> {
     .into()
 }
 
-fn install(version: &str, wheels: &[&str]) -> PathBuf {
+pub fn install(version: &str, wheels: &[&str]) -> PathBuf {
     let folder = repository("target/tools").join(format!("cupti-{version}"));
     if !folder.exists() {
         let partial = folder.with_extension("partial");
