@@ -180,6 +180,10 @@ unsafe fn exit(thread: &mut ThreadState, client: &Client, api: &Api, data: &CUpt
     // SAFETY: `api.params` was chosen for this function.
     let mut effect = unsafe {
         match api.params {
+            // Only a guest wants this launch, and it would see our question among its calls.
+            Some(Params::Launch(_)) if !shown && !status::is_recording() && nodes_created == 0 => {
+                None
+            }
             Some(Params::Launch(function)) if status == 0 && !data.functionParams.is_null() => {
                 launched(function(data.functionParams), calls, client, data)
             }

@@ -12,6 +12,8 @@ use crate::cupti::{RawKernel, RawOp, RawWork};
 
 /// A time this far before the launch, or after now, is garbage rather than skew.
 const IMPLAUSIBLE_NS: u64 = 1_000_000_000;
+/// NVIDIA's range profiler launches this one itself.
+const PROFILERS_KERNEL: &str = "WaitNs";
 
 /// For each stream, when its last operation ended: as stamped, and as written.
 #[derive(Default)]
@@ -54,6 +56,11 @@ impl Timeline {
     }
 
     pub(super) fn operation(&mut self, raw: RawOp, now: Timestamp) {
+        if self.parts.has(Part::ExactCounters)
+            && matches!(&raw.work, RawWork::Kernel(kernel) if kernel.mangled == PROFILERS_KERNEL)
+        {
+            return;
+        }
         let Some((raw, values)) = self.counting.join(raw) else { return };
         let RawOp { place, start, end, node, .. } = raw;
         let correlation = self.launches.widen(raw.correlation);

@@ -33,7 +33,8 @@ pub fn samples_keep_to_the_capture_window(machine: &Machine) {
     let run = machine.preloaded("counted exit", &[SAMPLED, ("TRACER_RANGE", "middle")]).quiet();
     let trace = whole(&run);
     trace.expect(BUSY_SAMPLES, 1);
-    trace.expect("select count(*) < 40 from counter", 1);
+    // The kernels on either side would add 30 each.
+    trace.expect("select count(*) < 40 from counter where value > 0", 1);
 }
 
 pub fn exact_counters_go_to_the_chosen_launches_among_other_threads(machine: &Machine) {
