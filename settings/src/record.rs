@@ -65,8 +65,7 @@ impl Parts {
         Part::Occupancy,
     ]);
     const FULL: Self = Self::DEFAULT.with(Part::Queries).with(Part::Nested);
-    const LIGHT: Self =
-        Self::DEFAULT.without(Part::Gpu).without(Part::Overhead).with(Part::DriverLaunches);
+    const LIGHT: Self = Self::DEFAULT.without(Part::Gpu).without(Part::Overhead);
     const LEVELS: [(&str, Self); 3] =
         [("light", Self::LIGHT), ("default", Self::DEFAULT), ("full", Self::FULL)];
 
@@ -156,10 +155,10 @@ mod tests {
             names("default").unwrap(),
             "gpu graph-nodes idle memory nvtx overhead stacks occupancy"
         );
-        assert_eq!(names("light").unwrap(), "memory nvtx stacks driver-launches");
+        assert_eq!(names("light").unwrap(), "memory nvtx stacks");
         assert_eq!(
             names("light+gpu, -nvtx").unwrap(),
-            "gpu graph-nodes idle memory stacks occupancy driver-launches"
+            "gpu graph-nodes idle memory stacks occupancy"
         );
         assert_eq!(
             names("-graph-nodes,-idle").unwrap(),

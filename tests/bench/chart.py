@@ -9,7 +9,7 @@ BARS = [
     ("nsys", "nsys", "#8a8f98"),
     ("default", "tracer", "#1f6feb"),
     ("floor", "CUPTI's floor", "#c9ccd1"),
-    ("light", "tracer, light", "#1f6feb"),
+    ("light,+driver-launches", "tracer, lightest", "#1f6feb"),
 ]
 LABELS, PANEL, ROW, TOP = 110, 250, 26, 56
 

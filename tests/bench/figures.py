@@ -28,7 +28,7 @@ TARGETS = [
     (STORM_8, "default / floor + callbacks", over("default", "floor + callbacks"), 1.05),
     (EAGER, "default's added time / nsys's", added_against_nsys, 0.5),
     (LARGE, "default / untraced", over("default", "untraced"), 1.01),
-    (EAGER, "light / untraced", over("light", "untraced"), 1.02),
+    (EAGER, "light,+driver-launches / untraced", over("light,+driver-launches", "untraced"), 1.02),
     (EAGER, "before a window / untraced", over("before a window", "untraced"), 1.02),
     (EAGER, "after a window / untraced", over("after a window", "untraced"), 1.02),
     (COMMAND, "default / nsys", over("default", "nsys"), 0.25),

@@ -82,9 +82,12 @@ fn injection_without_preloading() {
 fn the_full_and_light_levels() {
     let folder = tempfile::tempdir().unwrap();
     let program = nvcc("runtime_tour.cu", &[], folder.path());
-    for (level, counts) in
-        [("full", "12|9|50|7"), ("light", "0|9|0|7"), ("+driver-launches", "12|9|0|7")]
-    {
+    for (level, counts) in [
+        ("full", "12|9|50|7"),
+        ("light", "0|0|0|7"),
+        ("light,+driver-launches", "0|9|0|7"),
+        ("+driver-launches", "12|9|0|7"),
+    ] {
         let run =
             shared(|| Run::preloaded(Command::new(&program).env("TRACER_RECORD", level))).quiet();
         let trace = run.trace();

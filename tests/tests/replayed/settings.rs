@@ -14,8 +14,8 @@ fn levels_and_parts() {
     // Besides graphs the program makes 9 launches, of which 2 are captured and 1 fails.
     for (record, expected) in [
         ("default", "12|1|7|10|1|0|0|9"),
-        ("light", "0|0|7|10|0|0|9|0"),
-        ("light,-driver-launches", "0|0|7|10|0|0|0|9"),
+        ("light,+driver-launches", "0|0|7|10|0|0|9|0"),
+        ("light", "0|0|7|10|0|0|0|9"),
         ("full", "12|1|7|10|1|50|9|9"),
         ("-memory,-nvtx,-idle,-overhead,+queries", "12|0|0|0|0|50|0|9"),
     ] {
