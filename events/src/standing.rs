@@ -7,7 +7,8 @@ use crate::{
     StreamId, ThreadId, Timestamp,
 };
 
-/// Follows one process's events. Its memory grows only with what is alive.
+/// Follows one process's events. Its memory grows only with what is alive, and with the threads
+/// that created a context.
 #[derive(Default)]
 pub struct Standing {
     /// The process and its devices.

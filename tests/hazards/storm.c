@@ -1,4 +1,4 @@
-/* storm COUNT: inside one range, with one block live, runs that many kernels and then `last`. */
+/* storm COUNT [killed]: inside one range, with one block live, runs that many kernels and then `last`. */
 #include "gpu.h"
 
 int main(int count, char **words) {

@@ -26,8 +26,9 @@ fn stack(stack: &mut Option<Name>) {
 }
 
 pub fn scrub(from: &Path, to: &Path) {
-    let (file, events) =
-        (std::fs::File::create(to).unwrap(), crate::events(from).collect::<Vec<_>>());
+    // Read first, since the two may be one file.
+    let events: Vec<_> = crate::events(from).collect();
+    let file = std::fs::File::create(to).unwrap();
     for process in events.chunk_by(|a, b| a.0 == b.0) {
         let mut writer = Writer::new(&file, process[0].0);
         for (_, mut event) in process.iter().cloned() {
@@ -43,6 +44,7 @@ pub fn scrub(from: &Path, to: &Path) {
                 Event::Device(device) => device.uuid = format!("GPU-{}", device.id),
                 Event::Context(context) => stack(&mut context.stack),
                 Event::Alloc(block) => stack(&mut block.stack),
+                Event::Finding(finding) => stack(&mut finding.stack),
                 Event::CallEnd(call) => {
                     call.args.iter_mut().for_each(|args| stack(&mut args.stack))
                 }

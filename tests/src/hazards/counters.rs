@@ -1,8 +1,8 @@
 //! Hardware counters and telemetry, however the program runs and whatever is missing.
 
-use super::KERNELS;
 use super::machine::Machine;
-use crate::{Run, Trace, complete, complete_with_warnings, consistent};
+use super::{KERNELS, whole};
+use crate::{Run, complete_with_warnings, consistent};
 
 /// For each slow kernel, whether about 30 samples around it show work.
 const BUSY_SAMPLES: &str = "select count(c.id) between 28 and 33 from timeline k
@@ -13,14 +13,6 @@ const SAMPLED: (&str, &str) =
     ("TRACER_METRICS", "sm__cycles_active.avg.pct_of_peak_sustained_elapsed");
 const COUNTED: &str = "select name, count(*), min(dur) between 29e6 and 33e6 from timeline
     where extract_arg(arg_set_id, 'debug.Compute throughput (%)') is not null group by 1";
-
-fn whole(run: &Run) -> Trace {
-    assert!(run.status.success(), "{}: {}", run.status, run.stderr);
-    let trace = run.trace();
-    consistent(&trace);
-    complete(&trace);
-    trace
-}
 
 pub fn samples_reach_the_last_kernel_however_the_program_ends(machine: &Machine) {
     for ending in ["exit", "_exit", "reset"] {

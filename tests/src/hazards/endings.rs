@@ -126,6 +126,7 @@ pub fn a_hang_shows_its_launches_and_who_waits(machine: &Machine) {
 pub fn a_fault_names_no_culprit(machine: &Machine) {
     for (how, status) in [("exit", "Trace incomplete: %untimed"), ("kill", "Trace cut short")] {
         let run = machine.preloaded(&format!("fault {how}"), &[]);
+        assert_eq!(run.status.code(), (how == "exit").then_some(7), "{}", run.status);
         let trace = run.trace();
         consistent(&trace);
         trace.expect(&format!("select track like '{status}' from timeline where name = 'Run'"), 1);
@@ -152,9 +153,17 @@ pub fn a_long_kernel_keeps_its_timing(machine: &Machine) {
     // It was named as overdue meanwhile, and that was taken back.
     trace.expect("select name from track where name like '%not reported' union select name from slice where name = 'Still running'", "");
     let bytes = std::fs::read(&trace.path).unwrap();
-    trace.check(bytes.windows(2).any(|pair| pair == viewer_export::Packed::VOID), || {
-        "nothing was voided".into()
-    });
+    let held_a_launch = |at: usize| {
+        let mut copy = bytes.clone();
+        // The rest of a chunk's tag.
+        copy[at + 1] = 0x03;
+        let mut events = viewer_export::Reader::new(&copy[..]).flatten();
+        events.any(|(_, event)| matches!(event, tracer_events::Event::Unreported(_)))
+    };
+    let mut pairs = bytes.windows(2).enumerate();
+    let was_named =
+        pairs.any(|(at, pair)| pair == viewer_export::Packed::VOID && held_a_launch(at));
+    trace.check(was_named, || "no voided chunk names the launch".into());
 }
 
 pub fn a_panic_of_ours_costs_one_line(machine: &Machine) {

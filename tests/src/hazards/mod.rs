@@ -10,6 +10,8 @@ pub mod storage;
 pub mod trees;
 pub mod windows;
 
+use crate::{Run, Trace, complete, consistent};
+
 const STATUS: &str = "select track from timeline where name = 'Run'";
 const KERNELS: &str = "select name, count(*) from timeline where category = 'kernel' group by 1";
 const GRIDS: &str =
@@ -73,4 +75,12 @@ macro_rules! test_each_hazard {
             $run($crate::hazards::$module::$name);
         }
     )*};
+}
+
+fn whole(run: &Run) -> Trace {
+    assert!(run.status.success(), "{}: {}", run.status, run.stderr);
+    let trace = run.trace();
+    consistent(&trace);
+    complete(&trace);
+    trace
 }

@@ -73,6 +73,7 @@ pub fn the_limit_can_keep_the_oldest(machine: &Machine) {
         assert!((850_000..=1_000_000).contains(&size(&trace)), "{}", size(&trace));
         trace.expect("select track like 'Trace incomplete: the file reached its size limit%' from timeline where name = 'Run'", 1);
         trace.expect("select sum(name = 'Alloc'), sum(name = 'last') from slice", "2|0");
+        assert_eq!(run.status.success(), !line.ends_with("killed"), "{}", run.status);
         if run.status.success() {
             trace.expect(KEPT_AND_COUNTED, 150_001);
         }
@@ -95,6 +96,7 @@ pub fn the_limit_keeps_the_newest_and_what_is_alive(machine: &Machine) {
         );
         trace.expect("select name, dur > 0 from timeline where category = 'nvtx'", "storm|1");
         trace.expect("select ts - trace_start() < 500000000 from slice where name = 'What came before is left out'", 1);
+        assert_eq!(run.status.success(), !line.ends_with("killed"), "{}", run.status);
         if run.status.success() {
             assert_eq!(run.files(), ["t.pftrace"]);
             trace.expect(KEPT_AND_COUNTED, 300_001);

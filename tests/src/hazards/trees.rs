@@ -1,7 +1,8 @@
 //! Many processes.
 
 use super::machine::Machine;
-use crate::{Run, Trace, complete, consistent};
+use super::whole;
+use crate::Run;
 
 const MPIRUN: &str = "mpirun --oversubscribe -n 3";
 /// Each rank's kernels in each of its contexts.
@@ -9,17 +10,9 @@ const BY_RANK: &str = "select run.@rank, count(*) from timeline kernel join time
     where kernel.category = 'kernel' group by 1, kernel.@context";
 const ALL_RANKS: &str = "0|1\n0|1\n1|2\n1|2\n2|3\n2|3";
 
-fn one_whole_trace(run: &Run) -> Trace {
-    assert!(run.status.success(), "{}", run.stderr);
-    let trace = run.trace();
-    consistent(&trace);
-    complete(&trace);
-    trace
-}
-
 pub fn forked_children_have_their_own_traces_or_none(machine: &Machine) {
     let run = Run::new(&mut machine.shell("forks", "$tracer run -- $program"));
-    let trace = one_whole_trace(&run);
+    let trace = whole(&run);
     trace.expect(
         "select count(*) as n from timeline where category = 'kernel' group by pid order by n",
         "3\n5\n11",
@@ -43,7 +36,7 @@ pub fn ranks_join_whichever_side_of_mpirun_we_are(machine: &Machine) {
     ] {
         println!("{script}");
         let run = Run::new(&mut machine.shell("contexts", &script));
-        let trace = one_whole_trace(&run);
+        let trace = whole(&run);
         trace.expect(BY_RANK, ALL_RANKS);
         trace.expect("select count(*) from args where key like 'chrome.process_label%' and string_value like 'rank _'", 3);
     }
@@ -55,7 +48,7 @@ pub fn only_chosen_ranks_record(machine: &Machine) {
         format!("{MPIRUN} $tracer run --ranks 0,2 -o job.pftrace -- $program"),
     ] {
         let run = Run::new(&mut machine.shell("contexts", &script));
-        one_whole_trace(&run).expect(BY_RANK, "0|1\n0|1\n2|3\n2|3");
+        whole(&run).expect(BY_RANK, "0|1\n0|1\n2|3\n2|3");
     }
 }
 
@@ -72,11 +65,11 @@ pub fn mps_clients_say_so(machine: &Machine) {
     let run = Run::new(shell.envs(
         ["CUDA_MPS_PIPE_DIRECTORY", "CUDA_MPS_LOG_DIRECTORY"].map(|name| (name, pipes.path())),
     ));
-    let trace = one_whole_trace(&run);
+    let trace = whole(&run);
     trace.expect(BY_RANK, ALL_RANKS);
     let under_mps = "select count(*) from timeline where @mps and track like 'Context _ (MPS, %'";
     trace.expect(under_mps, 6);
 
     let run = machine.preloaded("contexts", &[("OMPI_COMM_WORLD_RANK", "0")]);
-    one_whole_trace(&run).expect(under_mps, 0);
+    whole(&run).expect(under_mps, 0);
 }

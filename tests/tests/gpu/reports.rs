@@ -1,4 +1,4 @@
-//! The reports on programs that are traced now. `KEEP_TRACES=tests/traces` stores those traces.
+//! The reports on programs that are traced now. `KEEP_TRACES=$PWD/tests/traces` stores them.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};

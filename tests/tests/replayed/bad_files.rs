@@ -45,8 +45,9 @@ fn an_unusable_file_is_named_with_the_cause() {
             (".", "holds no .pftrace file"),
             ("/dev/zero", "not a regular file"),
         ] {
-            Run::tracer(tempfile::tempdir().unwrap(), &format!("{command} {path}"))
-                .said_once(&[path, cause]);
+            let run = Run::tracer(tempfile::tempdir().unwrap(), &format!("{command} {path}"));
+            run.said_once(&[path, cause]);
+            assert_eq!(run.status.code(), Some(2), "{command} {path}");
         }
     }
 }

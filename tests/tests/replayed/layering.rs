@@ -30,6 +30,12 @@ fn crates_keep_to_their_layer() {
         .output()
         .unwrap();
     let metadata: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    let tests = repository("tests").canonicalize().unwrap();
+    for package in metadata["packages"].as_array().unwrap() {
+        let manifest = std::path::Path::new(package["manifest_path"].as_str().unwrap());
+        let is_listed = ALLOWED.iter().any(|(name, _)| package["name"] == *name);
+        assert!(is_listed || manifest.starts_with(&tests), "add {} to ALLOWED", package["name"]);
+    }
     for (name, allowed) in ALLOWED {
         let package = metadata["packages"]
             .as_array()

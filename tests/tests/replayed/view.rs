@@ -5,7 +5,7 @@ use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 
 use tracer_tests::reports::Traced;
-use tracer_tests::{Run, Trace, built, repository};
+use tracer_tests::{Run, Trace, built, tool};
 
 const UI: &str = "https://ui.perfetto.dev";
 
@@ -83,8 +83,7 @@ fn long_kernel_names_are_shown_short_and_kept_whole() {
 #[test]
 fn its_link_opens_in_a_browser() {
     let viewer = Viewer::start("streams");
-    let mut node = Command::new("node");
-    node.arg(repository("tests/perfetto/open-link.js")).arg(repository("target/tools/perfetto"));
+    let mut node = tool("open-link.js");
     let run = Run::new(node.arg(&viewer.link).arg(viewer.port.to_string())).quiet();
     let trace = Trace::load(&Traced::stored("streams").path);
     trace.expect("select count(*) from slice", run.stdout.trim());

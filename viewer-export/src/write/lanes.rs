@@ -5,7 +5,7 @@ use tracer_events::{Span, Timestamp};
 use crate::track::Lane;
 
 /// When each lane of a row becomes free.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Lanes(Vec<Timestamp>);
 
 impl Lanes {

@@ -129,7 +129,8 @@ impl<S: Sink> Writer<S> {
 
     fn twin(&self) -> Writer<Vec<Piece>> {
         let (layout, open_ranges) = (self.layout.clone(), self.open_ranges.clone());
-        Writer { layout, open_ranges, ..Writer::with_sink(Vec::new(), self.process) }
+        let range_lanes = self.range_lanes.clone();
+        Writer { layout, open_ranges, range_lanes, ..Writer::with_sink(Vec::new(), self.process) }
     }
 
     /// A track's uuid. Tracks are described on first use, so that none is empty.
