@@ -42,6 +42,11 @@ pub fn contents(path: &Path, inputs: &[Input]) {
 /// Its contents, and how far they can be trusted.
 pub fn trace(path: &Path, inputs: &[Input]) {
     contents(path, inputs);
+    incomplete(inputs);
+    clocks(inputs).inspect(|line| say(line));
+}
+
+pub fn incomplete(inputs: &[Input]) {
     let incomplete: Vec<_> =
         inputs.iter().filter(|input| !input.end.as_ref().is_some_and(End::is_complete)).collect();
     for input in incomplete.iter().take(MOST_NAMED) {
@@ -51,7 +56,6 @@ pub fn trace(path: &Path, inputs: &[Input]) {
     if incomplete.len() > MOST_NAMED {
         say(&format!("{} more are not complete either", incomplete.len() - MOST_NAMED));
     }
-    clocks(inputs).inspect(|line| say(line));
 }
 
 /// How well the clocks agree, if there are several.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use tracer_analysis::units;
-use tracer_events::{End, Event, Finding, Span, ThreadId, Timestamp};
+use tracer_events::{Event, Finding, Span, ThreadId, Timestamp};
 use tracer_settings::{Numbers, Pattern};
 
 use crate::config::Config;
@@ -17,8 +17,6 @@ use crate::flame_graph::{Flames, Moment, SVG_START};
 use crate::inputs::{self, Input};
 use crate::terminal::say;
 use crate::{announce, audit, conversion, merge, range_search};
-
-const MOST_NAMED: usize = 5;
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 enum Format {
@@ -123,23 +121,10 @@ pub fn run(options: Options) -> Result<ExitCode> {
     if options.format == Format::Perfetto {
         announce::viewer();
     } else {
-        warn_of_incomplete(&inputs);
+        // A timeline shows this on a track, but a query or another viewer would not.
+        announce::incomplete(&inputs);
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// A timeline shows this on a track, but a query or another viewer would not.
-fn warn_of_incomplete(inputs: &[Input]) {
-    let mut incomplete =
-        inputs.iter().filter(|input| !input.end.as_ref().is_some_and(End::is_complete));
-    for input in incomplete.by_ref().take(MOST_NAMED) {
-        let verdict = input.end.as_ref().map_or("cut short".into(), End::verdict);
-        say(&format!("the trace of {} is {verdict}", input.title()));
-    }
-    let more = incomplete.count();
-    if more > 0 {
-        say(&format!("{more} more are not complete either"));
-    }
 }
 
 /// Gives `each` what the flags keep of each process.

@@ -43,7 +43,7 @@ struct Offer {
     metrics: Vec<Metric>,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Serialize)]
 struct PresetEntry {
     /// `sampled` or `exact`.
     mode: String,
@@ -167,12 +167,11 @@ impl Report for Offer {
 pub fn run(options: &Options) -> Result<ExitCode> {
     let mut offer = ask(options)?;
     let words: Vec<_> = options.words.iter().map(|word| word.to_lowercase()).collect();
-    let presets = offer.presets.clone();
     let is_wanted = |metric: &Metric| {
         let (name, mut text) = (metric.name.to_lowercase(), metric.description.to_lowercase());
         // The presets' plain names find their metrics too.
         let suffixed = format!("{}.", metric.name);
-        for entry in presets.iter().filter(|entry| entry.metric.starts_with(&suffixed)) {
+        for entry in offer.presets.iter().filter(|entry| entry.metric.starts_with(&suffixed)) {
             text = format!("{text} {}", entry.name.to_lowercase());
         }
         let holds = |word: &String| {
