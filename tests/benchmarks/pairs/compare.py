@@ -1,130 +1,103 @@
-"""Prints, for pairs of programs before and after a change, the predicted step beside the real one."""
+"""Prints what `tracer explain` predicts for each stored program, beside what its changes really gained."""
 
 import argparse
 import json
 import statistics
-import subprocess
-import sys
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-HERE = Path(__file__).resolve().parent
-TRACES = HERE.parents[1] / "data/traces"
-ROUNDS = 3
+from record import record, run
+from suite import LOOPS, LOOPS_ASIDE, PAIRS, faults
 
-# The change, the traces before and after it, and the question. With no question, it is the advice.
-STORED = [
-    ("GPT-2: all three faults mended", "finetune-slow", "finetune-fast", ""),
-    ("ResNet: channels last", "loop-channels-first", "loop-resnet", ""),
-    ("C++: pinned memory", "pageable-async-copy.hit", "pageable-async-copy.miss", ""),
-    (
-        "C++: one kernel of 40 does 5 % more",
-        "gate/cuda/before/none-000",
-        "gate/cuda/slow/slow-003",
-        "--scale compute<7>=1.05",
-    ),
-]
-# The loops of programs.cu and programs.py, each with its question.
-CUDA = {
-    "kernel": "--scale solve=0.5",
-    "side-stream": "--scale monitor=0.5",
-    "short-kernel": "--scale solve=0.5",
-    "syncs": "--drop-sync cudaDeviceSynchronize",
-    "graph": "--graph *",
-    "host": "--scale prepare=0.5",
-    "hidden-host": "--scale prepare=0.5",
-    "copy": "--overlap-copy *",
-}
-PYTHON = {
-    "norms": "--drop-sync function:step",
-    "dataset": "--hide-input",
-    "precision": "--scale *gemm*=0.33",
-    "eager": "--graph *",
-    "module": "--scale module:head=0.5",
-    "one-read": "--drop-sync *",
-    "jax-host": "--scale prepare=0.5",
+STORED = Path(__file__).resolve().parents[2] / "data/traces/pairs"
+# The fault of faults.py that each rule, or else each function, stands for.
+FAULTS = {
+    "fp32-matmul": "fp32",
+    "unaligned-matmul": "odd",
+    "starved-input": "loader",
+    "frequent-syncs": "norms",
+    "pageable-input": "pageable",
+    "log": "log",
 }
 
 
-@dataclass
-class Row:
-    change: str
-    before_ns: float
-    after_ns: float
-    # The least, the middle and the most. It is empty if there were no figures.
-    predicted_ns: list[int]
-
-    def error(self) -> float:
-        return self.predicted_ns[1] / self.after_ns - 1 if self.predicted_ns else float("inf")
+def table(headings: str, rows: list[list[str]]) -> None:
+    for cells in [headings.split(", "), ["---"] * len(rows[0]), *rows]:
+        print("| " + " | ".join(cells) + " |")
+    print()
 
 
-def output(*words: object) -> str:
-    return subprocess.run(list(map(str, words)), check=True, stdout=subprocess.PIPE, text=True).stdout
+def ms(nanoseconds: float) -> str:
+    return f"{nanoseconds / 1e6:.3g}"
 
 
-def explain(tracer: Path, trace: Path, flags: str) -> Any:
-    return json.loads(output(tracer, "explain", trace, "--format", "json", *flags.split()))
+def spread(what: str, errors: list[float]) -> None:
+    sizes = [100 * abs(error) for error in errors]
+    print(f"{what}: {statistics.median(sizes):.1f} % at the median, and {max(sizes):.1f} % at worst.")
 
 
-def prediction(report: Any) -> list[int]:
-    step = report["step"]
-    if report["refusal"]:
-        return []
-    if report["changes"]:
-        return [step["predicted_ns"]] * 3
-    saving = report["together"] or report["advice"][0]
-    return [step["untraced_ns"] - saving[f"saves{end}_ns"] for end in ("_most", "", "_least")]
+class Results:
+    def __init__(self, tracer: Path, folder: Path) -> None:
+        self.tracer, self.folder = tracer, folder
+        self.untraced = json.loads((folder / "untraced.json").read_text())
+        self.replay_errors: list[float] = []
 
+    def step_ns(self, name: str, side: str) -> float:
+        return float(statistics.median(self.untraced[name][side]))
 
-def stored(tracer: Path, change: str, before: str, after: str, flags: str) -> Row:
-    report = explain(tracer, TRACES / f"{before}.pftrace", f"--as-traced {flags}")
-    real = explain(tracer, TRACES / f"{after}.pftrace", "")["step"]["measured_ns"]
-    return Row(change, report["step"]["measured_ns"], real, prediction(report))
+    def explain(self, name: str, flags: str = "") -> Any:
+        trace = self.folder / f"{name}.pftrace"
+        report = json.loads(run(self.tracer, "explain", trace, "--format", "json", *flags.split()))
+        self.replay_errors.append(report["replayed_ns"] / report["measured_ns"] - 1)
+        return report
 
+    def show_pairs(self, with_aside: bool) -> None:
+        rows, errors, aside = [], [], []
+        for pair in (pair for pair in PAIRS if with_aside or not pair.is_aside):
+            before, after = (self.step_ns(pair.name, side) for side in ("before", "after"))
+            predicted = self.explain(pair.name, pair.question)["step"]["predicted_ns"] or float("inf")
+            errors.append(predicted / after - 1)
+            aside += errors[-1:] * pair.is_aside
+            figures = [ms(before), ms(after), ms(predicted), f"{100 * errors[-1]:+.1f} %"]
+            rows.append([pair.runs_with, pair.change + " (†)" * pair.is_aside, *figures])
+        table("Program, Change, Before, After, Predicted, Off by", rows)
+        spread("All pairs", errors)
+        if aside:
+            spread("Those kept aside (†)", aside)
 
-def measured(tracer: Path, folder: Path, program: list[object], name: str, flags: str) -> Row:
-    """The programs time themselves, untraced and in turns."""
-    rounds = [
-        [int(output(*program, name, side).split("=")[1]) for side in ("before", "after")]
-        for _ in range(ROUNDS)
-    ]
-    trace = folder / f"{name}.pftrace"
-    output(tracer, "run", "-o", trace, "--", *program, name, "before")
-    before, after = map(statistics.median, zip(*rounds, strict=True))
-    return Row(name, before, after, prediction(explain(tracer, trace, flags)))
-
-
-def show(rows: list[Row]) -> None:
-    print("| Change | Before, ms | After, ms | Predicted, ms | Off by |\n|---|---|---|---|---|")
-    for row in rows:
-        before, after, *ends = (f"{ns / 1e6:.3g}" for ns in (row.before_ns, row.after_ns, *row.predicted_ns))
-        predicted = ends[1] if ends else "no figure"
-        if len(set(ends)) > 1:
-            predicted += f" ({ends[0]} to {ends[2]})"
-        print(f"| {row.change} | {before} | {after} | {predicted} | {100 * row.error():+.1f} % |")
-    errors = [100 * abs(row.error()) for row in rows]
-    print(f"\nThe median is {statistics.median(errors):.1f} %, and the worst {max(errors):.1f} %.\n")
+    def show_advice(self, with_aside: bool) -> None:
+        rows, right = [], 0
+        for number, loop in enumerate(LOOPS):
+            if loop in LOOPS_ASIDE and not with_aside:
+                continue
+            gains = {one: self.step_ns(loop, "none") - self.step_ns(loop, one) for one in faults(loop)}
+            best = max(gains, key=gains.__getitem__)
+            first = self.explain(f"faults-{number}")["advice"][0]
+            named = first["rule"] or first["place"].split()[0]
+            advised = FAULTS.get(named, named)
+            right += advised == best
+            saves = " to ".join(dict.fromkeys(ms(first[f"saves_{end}_ns"]) for end in ("least", "most")))
+            really = ", ".join(f"`{one}` {ms(gains[one])}" for one in sorted(gains, key=lambda one: -gains[one]))
+            step = ms(self.step_ns(loop, "none")) + " (†)" * (loop in LOOPS_ASIDE)
+            rows.append([step, really, f"`{advised}` {saves}"])
+        print()
+        table("Step, What each change saved, First advice", rows)
+        print(f"The first advice is the best change in {right} of {len(rows)}.")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tracer", type=Path)
-    parser.add_argument("--gpu", type=Path, metavar="FOLDER")
+    parser = argparse.ArgumentParser(prog="scripts/bench-explain", description=__doc__)
+    parser.add_argument("tracer", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("folder", type=Path, nargs="?", default=STORED, help="in place of the stored one")
+    parser.add_argument("--record", action="store_true", help="first fill the folder, on a GPU")
+    parser.add_argument("--tuning", action="store_true", help="leave out what is kept aside")
     options = parser.parse_args()
-    show([stored(options.tracer, *pair) for pair in STORED])
-    if not options.gpu:
-        print(f"Skipped {len(CUDA) + len(PYTHON)} pairs, which need --gpu FOLDER.")
-        return
-    options.gpu.mkdir(parents=True, exist_ok=True)
-    built = options.gpu / "programs"
-    output("nvcc", "-arch=native", "-g", HERE / "programs.cu", "-o", built)
-    suites: list[tuple[list[object], dict[str, str]]] = [
-        ([built], CUDA),
-        ([sys.executable, HERE / "programs.py"], PYTHON),
-    ]
-    for program, pairs in suites:
-        show([measured(options.tracer, options.gpu, program, *pair) for pair in pairs.items()])
+    if options.record:
+        record(options.tracer, options.folder)
+    results = Results(options.tracer, options.folder)
+    results.show_pairs(not options.tuning)
+    results.show_advice(not options.tuning)
+    spread("The unchanged replay", results.replay_errors)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-// Loops before and after one change. Usage: programs NAME before|after. It prints its median step.
+// Loops before and after one change. Usage: programs NAME before|after ... Each prints its median step.
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
@@ -26,9 +26,9 @@ __attribute__((noinline)) static void prepare(int turns) {
   for (int turn = 0; turn < turns; turn++) value = value * 0.999 + 0.5;
 }
 
-int main(int, char **words) {
-  const bool after = std::string(words[2]) == "after";
-  const int part = after ? 2 : 1, blocks = COUNT / 256;
+int main(int count, char **words) {
+  bool after;
+  int part, blocks = COUNT / 256;
   cudaMalloc(&values, 4 * COUNT), cudaMalloc(&others, 4 * COUNT);
   cudaStream_t first, second;
   cudaStreamCreateWithFlags(&first, cudaStreamNonBlocking);
@@ -98,14 +98,17 @@ int main(int, char **words) {
     if (after) cudaStreamSynchronize(second), std::swap(values, others);
   };
 
-  std::vector<long> times;
-  for (int step = 0; step < 100; step++) {
-    auto start = std::chrono::steady_clock::now();
-    steps.at(words[1])();
-    cudaStreamSynchronize(first);
-    times.push_back(std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count());
+  for (int word = 1; word + 1 < count; word += 2) {
+    after = std::string(words[word + 1]) == "after", part = after ? 2 : 1;
+    std::vector<long> times;
+    for (int step = 0; step < 40; step++) {
+      auto start = std::chrono::steady_clock::now();
+      steps.at(words[word])();
+      cudaStreamSynchronize(first);
+      times.push_back(std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count());
+    }
+    std::sort(times.begin(), times.end());
+    printf("%s %s %ld\n", words[word], words[word + 1], times[times.size() / 2]);
   }
-  std::sort(times.begin(), times.end());
-  printf("step_ns=%ld\n", times[times.size() / 2]);
   return cudaGetLastError();
 }

@@ -3,6 +3,7 @@
 Each prints its mean step after the warm-up.
 """
 
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -53,7 +54,8 @@ def graphed(step: Step) -> Step:
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         step()
-    return lambda: graph.replay()
+    # The graph uses the memory that `step` holds.
+    return lambda: (graph.replay(), step)
 
 
 def norms(after: bool) -> Step:
@@ -115,16 +117,83 @@ def jax_host(after: bool) -> Step:
     return lambda: (prepare(100_000 if after else 200_000), float(update(weights)))
 
 
+def jax_read(after: bool) -> Step:
+    import jax
+
+    state = [jax.numpy.ones((4096, 4096))]
+    update = jax.jit(lambda x: (y := jax.numpy.tanh(x @ x @ x), y.sum()))
+
+    def step() -> None:
+        prepare(10_000)
+        state[0], total = update(state[0])
+        if not after:
+            float(total)
+
+    return step
+
+
+def ddp(after: bool) -> Step:
+    import torch
+
+    rank = int(os.environ["RANK"])
+    if not torch.distributed.is_initialized():
+        # NCCL refuses two ranks on one GPU, unless it takes them to be on different hosts.
+        os.environ.update(NCCL_HOSTID=f"rank{rank}", NCCL_SOCKET_IFNAME="lo", NCCL_IB_DISABLE="1")
+        torch.distributed.init_process_group("nccl", device_id=torch.device("cuda", 0))
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(512, 512, device="cuda"))
+    optimizer, batch = torch.optim.SGD(model.parameters()), torch.randn(256, 512, device="cuda")
+
+    def step() -> None:
+        if rank == 1 and not after:
+            time.sleep(0.02)
+        loss = model(batch).square().mean()
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        loss.item()
+
+    return step
+
+
+def refine(turns: int) -> int:
+    return sum(turn * turn for turn in range(turns))
+
+
+def halo(after: bool) -> Step:
+    import cupy
+    from mpi4py.MPI import COMM_WORLD as world
+
+    field = cupy.ones((512, 512))
+
+    def step() -> None:
+        prepare(50_000)
+        if world.rank == 1:
+            refine(100_000 if after else 200_000)
+        edge = cupy.asnumpy((field * 0.5 + 1)[0])
+        world.Sendrecv_replace(edge, (world.rank + 1) % world.size)
+        field[-1] = cupy.asarray(edge)
+        world.Allreduce(edge[:1], edge[1:2])
+
+    return step
+
+
+def wait_for_the_gpu() -> None:
+    if "torch" in sys.modules:
+        sys.modules["torch"].cuda.synchronize()
+    if "jax" in sys.modules:
+        sys.modules["jax"].block_until_ready(sys.modules["jax"].live_arrays())
+
+
 def main(*words: str) -> None:
     for name, side in zip(words[::2], words[1::2], strict=True):
         step, times = globals()[name.replace("-", "_")](side == "after"), []
         for count in (WARM_UP, STEPS):
             for _ in range(count):
                 step()
-            if not name.startswith("jax"):
-                sys.modules["torch"].cuda.synchronize()
+            wait_for_the_gpu()
             times.append(time.perf_counter_ns())
-        print(f"{name}_{side}={(times[1] - times[0]) // STEPS}")
+        if os.environ.get("RANK", os.environ.get("OMPI_COMM_WORLD_RANK", "0")) == "0":
+            print(name, side, (times[1] - times[0]) // STEPS)
         if name == "precision":
             sys.modules["torch"].set_float32_matmul_precision("highest")
 
