@@ -18,7 +18,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-PACKAGES = ["tracer", "tracer-injector", "tracer-mpi", "tracer-samples", "tracer-replay"]
+PACKAGES = ["tracer", "tracer-injector", "tracer-samples", "tracer-replay"]
 MACHINE = os.environ.get("WHEEL_MACHINE") or platform.machine()
 STRIP = "strip" if platform.machine() == MACHINE else f"{MACHINE}-linux-gnu-strip"
 INSTALLED = "libexec/cuda-tracer"

@@ -10,9 +10,8 @@ use std::process::Command;
 /// Set by `.cargo/config.toml`.
 const CHECKOUT: &str = "CHECKOUT_OF_TRACER";
 /// Each package, and the file that it makes.
-const BUNDLED: [(&str, &str); 4] = [
+const BUNDLED: [(&str, &str); 3] = [
     ("tracer-injector", "libtracer.so"),
-    ("tracer-mpi", "libtracer_mpi.so"),
     ("tracer-samples", "tracer-samples"),
     ("tracer-replay", "tracer-replay"),
 ];

@@ -114,14 +114,14 @@ impl Parts {
         Part::Occupancy,
     ])
     .with_later(LaterPart::LaunchAttributes, true);
-    const DEFAULT: Self =
-        Self::BASE.with_later(LaterPart::HostSamples, true).with_later(LaterPart::Lines, true);
+    const DEFAULT: Self = Self::BASE
+        .with_later(LaterPart::HostSamples, true)
+        .with_later(LaterPart::Lines, true)
+        .with_later(LaterPart::Collectives, true);
     const FULL: Self =
         Self::DEFAULT.with(Part::Queries).with(Part::Nested).with_later(LaterPart::Tensors, true);
     const LIGHT: Self = Self::BASE.without(Part::Gpu).without(Part::Overhead);
-    const PRODUCTION: Self = Self::DEFAULT
-        .with_later(LaterPart::Collectives, true)
-        .with_later(LaterPart::BetweenWindows, true);
+    const PRODUCTION: Self = Self::DEFAULT.with_later(LaterPart::BetweenWindows, true);
     const LEVELS: [(&str, Self); 4] = [
         ("light", Self::LIGHT),
         ("production", Self::PRODUCTION),
@@ -237,7 +237,7 @@ mod tests {
     fn levels_and_parts_combine() {
         assert_eq!(
             names("default").unwrap(),
-            "gpu graph-nodes idle memory nvtx overhead stacks occupancy launch-attributes host-samples lines"
+            "gpu graph-nodes idle memory nvtx overhead stacks occupancy launch-attributes host-samples lines collectives"
         );
         assert_eq!(names("light").unwrap(), "memory nvtx stacks");
         assert_eq!(
@@ -245,14 +245,18 @@ mod tests {
             "gpu graph-nodes idle memory stacks occupancy launch-attributes"
         );
         assert_eq!(
-            names("-graph-nodes,-idle,-host-samples,-lines").unwrap(),
+            names("-graph-nodes,-idle,-host-samples,-lines,-collectives").unwrap(),
             "gpu memory nvtx overhead stacks occupancy launch-attributes"
         );
-        assert_eq!(names("production"), names("+collectives,+between-windows"));
-        assert!(names("-launch-attributes").unwrap().ends_with("occupancy host-samples lines"));
+        assert_eq!(names("production"), names("+between-windows"));
+        assert!(
+            names("-launch-attributes")
+                .unwrap()
+                .ends_with("occupancy host-samples lines collectives")
+        );
         assert_eq!(
             names("full,-gpu").unwrap(),
-            "memory nvtx overhead queries nested stacks host-samples tensors"
+            "memory nvtx overhead queries nested stacks host-samples tensors collectives"
         );
     }
 

@@ -9,6 +9,7 @@ use crate::host_rate::HostRate;
 use crate::limit::{self, Limit};
 use crate::numbers::Numbers;
 use crate::output::OutputPattern;
+use crate::period::Period;
 use crate::record::{self, LaterPart, Parts};
 use crate::variables::*;
 use crate::window::{Start, Window, duration};
@@ -33,15 +34,22 @@ impl Settings {
     pub fn from_variables(
         variables: impl IntoIterator<Item = (OsString, OsString)>,
     ) -> Result<Self, SettingError> {
-        let mut settings = Self::default();
+        let (mut settings, mut period) = (Self::default(), None);
         for (name, value) in variables {
             let name = name.to_string_lossy();
             if name.starts_with("TRACER_") && !value.is_empty() {
                 let failed = |problem| SettingError { variable: name.to_string(), problem };
-                settings.set(&name, value).map_err(failed)?;
+                if name == EVERY {
+                    period = Some(value.to_string_lossy().parse::<Period>().map_err(failed)?);
+                } else {
+                    settings.set(&name, value).map_err(failed)?;
+                }
             }
         }
         settings.window.check(settings.start)?;
+        if let Some(period) = period {
+            period.check(&settings.window, settings.start)?;
+        }
         settings.record = settings.counters.add_parts(settings.record)?;
         Ok(settings)
     }
@@ -156,6 +164,8 @@ mod tests {
             (KEEP, "all"),
             (HOST_RATE, "0"),
             (HOST_RATE, "10ms"),
+            (EVERY, "often"),
+            (EVERY, "2s"),
             (RANKS, "first"),
             (OCCURRENCES, "2"),
         ] {
@@ -175,6 +185,20 @@ mod tests {
         {
             assert_eq!(read(MAX_SIZE, text).unwrap().limit.bytes, bytes);
         }
+    }
+
+    #[test]
+    fn a_period_needs_shorter_windows_and_nothing_else_that_opens_them() {
+        let problem = |duration, other| {
+            let all = [(EVERY, "2s"), (DURATION, duration), other];
+            let read =
+                Settings::from_variables(all.map(|(name, value)| (name.into(), value.into())));
+            read.err().map(|error| error.problem)
+        };
+        assert_eq!(problem("100ms", (DELAY, "1m")), None);
+        assert!(problem("2s", (DELAY, "1m")).unwrap().contains("must end before the next"));
+        assert!(problem("1s", (RANGE, "step")).unwrap().starts_with(RANGE));
+        assert!(problem("1s", (START, "manual")).unwrap().starts_with(START));
     }
 
     #[test]

@@ -6,6 +6,7 @@ pub const CUPTI: &str = "TRACER_CUPTI";
 pub const START: &str = "TRACER_START";
 pub const DELAY: &str = "TRACER_DELAY";
 pub const DURATION: &str = "TRACER_DURATION";
+pub const EVERY: &str = "TRACER_EVERY";
 pub const RANGE: &str = "TRACER_RANGE";
 pub const OCCURRENCES: &str = "TRACER_OCCURRENCES";
 pub const RANKS: &str = "TRACER_RANKS";
@@ -42,5 +43,5 @@ pub const VARIABLES: [&str; 15] = [
 ];
 
 pub fn all_variables() -> Vec<&'static str> {
-    [&VARIABLES[..], &[HOST_RATE]].concat()
+    [&VARIABLES[..], &[HOST_RATE, EVERY]].concat()
 }

@@ -25,9 +25,9 @@ def cuda_workloads(options: argparse.Namespace) -> list[Workload]:
         Workload("storm-1", figures.STORM_1, 1500, 2 * options.rounds),
         Workload("storm-8", figures.STORM_8, 4000, 3 * options.rounds),
         Workload("graph", "Graph node", 2000, options.rounds // 2),
-        Workload("churn", "Allocation and free", 500, options.rounds // 2),
+        Workload("churn", figures.CHURN, 500, options.rounds // 2),
         Workload("copies", "Small copy", 1000, options.rounds // 2),
-        Workload("nvtx", "Launch in ten NVTX ranges", 500, options.rounds // 2),
+        Workload("nvtx", figures.RANGES, 500, options.rounds // 2),
     ]
 
 
@@ -71,21 +71,19 @@ def parts(arena: Arena, options: argparse.Namespace) -> Results:
 
 def decoding(arena: Arena, options: argparse.Namespace) -> Results:
     workloads = [
-        Workload("decode-graph", figures.GRAPH_DECODING, 20, 2 * options.rounds),
+        Workload("decode-graph", figures.GRAPH_DECODING, 40, 4 * options.rounds),
         Workload("decode", figures.EAGER_DECODING, 5, 2 * options.rounds),
     ]
-    contestants = [who.UNTRACED, who.FLOOR, who.NSYS, who.DEFAULT, who.WHOLE_GRAPHS, who.PRODUCTION]
-    times, _ = compete(arena, STEPS, contestants, workloads, options.heats)
+    contestants = [who.DEFAULT, who.SAMPLE, who.WHOLE_GRAPHS, who.PRODUCTION]
+    times, _ = compete(arena, STEPS, [who.UNTRACED, who.FLOOR, who.NSYS, *contestants], workloads, options.heats)
     return {"times": times}
 
 
 def kernel_lines(arena: Arena, options: argparse.Namespace) -> Results:
-    workload = Workload("large", figures.SAMPLED, 2, options.rounds // 2, heats=4)
-    contestants = [who.UNTRACED, who.FLOOR, who.DEFAULT, who.KERNEL_LINES]
-    times, _ = compete(arena, STEPS, contestants, [workload], options.heats)
-    kernels = options.seconds // 2 * runs.HEAVY_KERNELS
-    long_run = runs.long_run(arena, who.KERNEL_LINES, "heavy", kernels)
-    return {"times": times, "long runs": {"Kernel lines": long_run}}
+    kernels = options.seconds // 20 * runs.HEAVY_KERNELS
+    lengths = {"Kernel lines": kernels, "Kernel lines, ten times as long": 10 * kernels}
+    found = {title: runs.long_run(arena, who.KERNEL_LINES, "heavy", count) for title, count in lengths.items()}
+    return {"long runs": found}
 
 
 def size(arena: Arena, _: argparse.Namespace) -> Results:

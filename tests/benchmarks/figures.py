@@ -10,7 +10,8 @@ from turns import Times
 
 STORM_1, STORM_8 = "Launch, 1 thread", "Launch, 8 threads"
 EAGER, LARGE = "Eager PyTorch step", "GPU-bound PyTorch step"
-PARTS, SAMPLED = "Eager step, by part", "GPU-bound step, with kernel lines"
+PARTS = "Eager step, by part"
+CHURN, RANGES = "Allocation and free", "Launch in ten NVTX ranges"
 GRAPH_DECODING, EAGER_DECODING = "Decoding with a graph", "Eager decoding"
 TORCH_ALL = "torch.profiler with stacks, shapes and memory"
 Heat = dict[str, float]
@@ -34,6 +35,10 @@ TARGETS: list[tuple[str, str, Callable[[Heat], float], float]] = [
     (STORM_8, "default / floor", over("default", "floor"), 1.03),
     (STORM_1, "default / floor + callbacks", over("default", "floor + callbacks"), 1.05),
     (STORM_8, "default / floor + callbacks", over("default", "floor + callbacks"), 1.05),
+    (STORM_1, "default's added time / nsys's", added("default", "nsys"), 0.85),
+    (CHURN, "default's added time / nsys's", added("default", "nsys"), 1),
+    (RANGES, "default / untraced", over("default", "untraced"), 1.7),
+    (RANGES, "before a window / untraced", over("before a window", "untraced"), 1.1),
     (EAGER, "default's added time / nsys's", added("default", "nsys"), 0.333),
     (PARTS, "default's added time / nsys's", added("default", "nsys"), 0.333),
     (PARTS, "+tensors' added time / nsys's", added("+tensors", "nsys"), 0.333),
@@ -46,10 +51,11 @@ TARGETS: list[tuple[str, str, Callable[[Heat], float], float]] = [
     (EAGER, "before a window / untraced", over("before a window", "untraced"), 1.02),
     (EAGER, "after a window / untraced", over("after a window", "untraced"), 1.02),
     (GRAPH_DECODING, "default's added time / nsys's", added("default", "nsys"), 1),
+    (GRAPH_DECODING, "a twentieth of the time / untraced", over("a twentieth of the time", "untraced"), 1.1),
     (EAGER, "production / untraced", over("production", "untraced"), 1.02),
     (GRAPH_DECODING, "production / untraced", over("production", "untraced"), 1.02),
     (EAGER_DECODING, "production / untraced", over("production", "untraced"), 1.02),
-    (SAMPLED, "+kernel-lines / default", over("+kernel-lines", "default"), 1.03),
+    (HEAVY, "+kernel-lines / default", over("+kernel-lines", "default"), 1.03),
     (COMMAND, "default / nsys", over("default", "nsys"), 0.25),
     (SIZE, "default / nsys", over("default", "nsys"), 0.333),
     (REPORT, "`summary` / nsys's export and query", over("default", "nsys"), 0.1),

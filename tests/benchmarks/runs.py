@@ -11,6 +11,7 @@ from contestants import (
     COUNTERS,
     DEFAULT,
     HERE,
+    KERNEL_LINES,
     NO_SAMPLES,
     NSYS,
     UNTRACED,
@@ -76,10 +77,10 @@ def sleepers(arena: Arena) -> Times:
 
 
 def sampling(arena: Arena, rounds: int) -> Times:
-    """Counters are the whole GPU's, so these cannot take turns while all are alive."""
+    """Counters and samples are the whole GPU's, so these cannot take turns while all are alive."""
     times: Times = {HEAVY: defaultdict(list)}
     for _ in range(rounds):
-        for contestant in RANDOM.sample([UNTRACED, DEFAULT, COUNTERS], 3):
+        for contestant in RANDOM.sample([UNTRACED, DEFAULT, COUNTERS, KERNEL_LINES], 4):
             work = ["heavy", HEAVY_KERNELS // 10, "heavy", HEAVY_KERNELS]
             entry = Entry(arena, contestant).start(arena.workloads, *work).wait()
             entry.check(entry.facts["operations"])

@@ -19,6 +19,7 @@
 
 mod clocks;
 pub(crate) mod disagreements;
+mod full_buffers;
 mod gpu_work;
 mod groups;
 pub(crate) mod hangs;
@@ -37,6 +38,7 @@ mod tables;
 mod waits;
 
 pub use self::clocks::{Clocks, HostOffset};
+pub(crate) use self::full_buffers::held_sends;
 pub use self::groups::Group;
 pub use self::lookup::Lookup;
 pub use self::matching::{Matcher, Matching, OperationId, PartId};

@@ -76,13 +76,16 @@ impl Search<'_> {
         let round_ns = median(starts.windows(2).map(|pair| pair[1].since(pair[0])));
         let (mut rounds, mut others) = (BTreeMap::<usize, Round>::new(), BTreeSet::new());
         let (mut caused_ns, mut indirect_ns) = (0u64, 0u64);
+        let round_of = |id| {
+            let arrival = waits.arrival(matching, id);
+            starts.partition_point(|start| *start <= arrival).checked_sub(1)
+        };
+        // A round in which it communicates and nobody waits counts too.
+        let own = matching.parts_of(process).filter(|(_, part)| part.is_selected && part.is_over());
+        rounds.extend(own.filter_map(|(id, _)| Some((round_of(id)?, Round::default()))));
         for &id in &self.waiting {
             let timing = waits.timing(id);
-            let until = waits.arrival(matching, timing.awaited);
-            let Some(number) = starts.partition_point(|start| *start <= until).checked_sub(1)
-            else {
-                continue;
-            };
+            let Some(number) = round_of(timing.awaited) else { continue };
             let round = rounds.entry(number).or_default();
             add(&mut round.waits, id.process, timing.wait_ns);
             add(&mut round.caused, timing.origin, timing.wait_ns);
@@ -96,7 +99,9 @@ impl Search<'_> {
         }
         let late_ns = |round: &Round| {
             let wait_ns = |process| round.waits.get(process).copied().unwrap_or(0);
-            median(others.iter().map(wait_ns)).saturating_sub(wait_ns(&process))
+            // The first stage of a pipeline can be steps ahead, or done.
+            let waiting = others.iter().map(wait_ns).filter(|wait_ns| *wait_ns > 0);
+            median(waiting).saturating_sub(wait_ns(&process))
         };
         let is_last = |round: &&Round| {
             round.caused.get(&process) == round.caused.values().max() && late_ns(round) > 0

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use tracer_events::{CommunicationLibrary, Timestamp, TransferKind};
 
 use super::clocks::Clocks;
+use super::full_buffers::held_sends;
 use super::matching::{Matching, OperationId, PartId};
 use super::part::{Part, batches, share_of, size_of_all};
 
@@ -43,6 +44,12 @@ impl Waits {
         let mut waits = Self { clocks: Clocks::of(matching), timings: timings.collect() };
         for operation in matching.operations() {
             waits.find(matching, operation);
+        }
+        for (send, awaited) in held_sends(matching, &waits.clocks) {
+            let start = waits.clocks.common(send.process, matching.part(send).span.start);
+            let wait_ns = waits.arrival(matching, awaited).since(start);
+            *waits.timing_mut(send) =
+                Timing { wait_ns, awaited, origin: awaited.process, ..Timing::default() };
         }
         for (own, timings) in matching.processes.iter().zip(&mut waits.timings) {
             let mut rest = &mut timings[..];

@@ -8,7 +8,7 @@ use super::advice::choice;
 use super::critical_path;
 use super::model::job::Job;
 use super::model::meetings::Meetings;
-use super::model::{by_matching, by_order};
+use super::model::{by_matching, by_order, shared_gpus};
 use super::notes;
 use super::record::loading;
 use super::record::recorder::Recorder;
@@ -59,8 +59,6 @@ pub struct Explainer {
     pub(crate) kernel_samples: SampleSums,
     /// The first by the order of the processes.
     refusal: Option<(usize, String)>,
-    gpus: BTreeSet<(String, String)>,
-    shares_gpu: bool,
     is_filtered: bool,
     has_paused: bool,
     lacks_ranks: bool,
@@ -91,8 +89,7 @@ impl Explainer {
     /// For a job of so many processes.
     pub fn new(processes: usize) -> Self {
         let sampled_operations = SAMPLED_OPERATIONS.min(SAMPLED_OF_ALL / processes.max(1) as u64);
-        let (operations, windows, refusal, gpus, shares_gpu, is_filtered, is_filtered_away) =
-            Default::default();
+        let (operations, windows, refusal, is_filtered, is_filtered_away) = Default::default();
         Self {
             sampled_operations,
             operations,
@@ -100,8 +97,6 @@ impl Explainer {
             collectives: Matcher::default(),
             kernel_samples: SampleSums::default(),
             refusal,
-            gpus,
-            shares_gpu,
             is_filtered,
             has_paused: false,
             lacks_ranks: false,
@@ -150,12 +145,9 @@ impl Explainer {
                     .filter(|life| window.uses(life.created.id))
                     .map(|life| life.created.device)
                     .collect();
-                for device in
-                    devices.into_iter().filter(|device| state.devices.contains_key(device))
-                {
-                    self.shares_gpu |= !self.gpus.insert(state.gpu_key(device));
-                }
-                self.windows.push((index, Window { slow, ..window }));
+                let known = devices.into_iter().filter(|device| state.devices.contains_key(device));
+                let gpus = known.map(|device| state.gpu_key(device)).collect();
+                self.windows.push((index, Window { slow, gpus, ..window }));
             }
             Ok(None) => {}
             Err(reason) => self.refuse(index, (&state.process).into(), &reason),
@@ -185,18 +177,19 @@ impl Explainer {
                 false => "nothing ran on a GPU".into(),
             });
         }
+        shared_gpus::mark(&mut windows);
         let matching = std::mem::take(&mut self.collectives).finish();
         self.lacks_ranks = matching.groups.values().any(|group| group.lacks_ranks());
         let mut meetings = match by_matching::has_nccl(&matching) {
             true => Meetings::none(windows.len()),
             false => by_order::meetings(&Vec::from_iter(windows.iter().map(|(_, window)| window))).ok_or(
-                "the ranks' communication kernels differ, so it is unknown which belong together; trace with --record +collectives",
+                "the ranks' communication kernels differ, so it is unknown which belong together; trace with the part collectives, which the default level has",
             )?,
         };
         by_matching::add(&mut meetings, &matching, &windows)?;
         if windows.len() > 1 && windows.iter().any(|(_, window)| notes::waits_in_unseen_mpi(window))
         {
-            return Err("the ranks wait for each other in MPI, whose calls are not in the trace; trace with --record +collectives".into());
+            return Err("the ranks wait for each other in MPI, whose calls are not in the trace; trace with the part collectives, which the default level has".into());
         }
         if !meetings
             .keep_shared_steps(&mut Vec::from_iter(windows.iter_mut().map(|(_, window)| window)))
@@ -300,12 +293,7 @@ impl Explainer {
                 figures.map(|ns| Some((ns? * scale * steps).round() as u64));
             Times { measured_ns, replayed_ns, untraced_ns, predicted_ns }
         });
-        report.notes.extend(notes::of_job(
-            &job,
-            self.shares_gpu,
-            self.is_filtered,
-            self.lacks_ranks,
-        ));
+        report.notes.extend(notes::of_job(&job, self.is_filtered, self.lacks_ranks));
         if self.has_paused {
             report.notes.push("only the work of one capture window is replayed".into());
         }

@@ -21,18 +21,13 @@ pub fn waits_in_unseen_mpi(window: &Window) -> bool {
 }
 
 /// `lacks_ranks` says that a communicator has more ranks than there are traces.
-pub fn of_job(
-    job: &Job,
-    shares_gpu: bool,
-    is_filtered: bool,
-    lacks_ranks: bool,
-) -> impl Iterator<Item = String> {
+pub fn of_job(job: &Job, is_filtered: bool, lacks_ranks: bool) -> impl Iterator<Item = String> {
     let windows = || job.processes.iter().map(|process| &process.window);
     let has_gap = windows().any(|window| window.process.rank >= Some(job.processes.len() as u32));
     let notes = [
         (
-            shares_gpu,
-            "several processes share a GPU, and the replay does not know that each slows the others",
+            windows().any(|window| !window.shared_work.is_empty()),
+            "several processes share a GPU; the replay takes each to slow the others as much after any change",
         ),
         (
             job.waits.is_empty()
@@ -46,7 +41,7 @@ pub fn of_job(
         ),
         (
             job.processes.len() > 1 && job.waits.is_empty(),
-            "nothing is seen to tie the processes together, so the figures are those of the slowest; if they use MPI, trace with --record +collectives",
+            "nothing is seen to tie the processes together, so the figures are those of the slowest; if they use MPI, trace with the part collectives, which the default level has",
         ),
         (
             windows().any(|window| window.interval_ns == 0),

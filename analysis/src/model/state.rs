@@ -46,6 +46,8 @@ pub struct ProcessState {
     pub communication: Communication,
     pub clock: HostClock,
     pub has_paused: bool,
+    /// How often a capture window has opened after a pause.
+    pub resumes: u64,
     /// So far, as a trace that is cut short says too.
     pub has_lost_calls: bool,
     /// The tracer's own first few, as of a clock that was set.

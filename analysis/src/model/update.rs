@@ -147,7 +147,10 @@ impl ProcessState {
                 self.has_paused = true;
                 self.clock.set(HostState::Paused, true);
             }
-            Event::Resume(_) => self.clock.set(HostState::Paused, false),
+            Event::Resume(_) => {
+                self.resumes += 1;
+                self.clock.set(HostState::Paused, false);
+            }
             Event::Warning { message, .. } if self.warnings.len() < MOST_WARNINGS => {
                 self.warnings.push(message.clone());
             }

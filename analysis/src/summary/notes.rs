@@ -7,6 +7,8 @@ use crate::model::{LAUNCH_ATTRIBUTES, ProcessState};
 use crate::steps::{self, StepFinder};
 use crate::units::{counted, time};
 
+const WINDOWS_OF_A_SAMPLE: u64 = 3;
+
 pub fn of_process(
     state: &ProcessState,
     finder: &StepFinder,
@@ -25,7 +27,11 @@ pub fn of_process(
     if state.process.kept_from.is_some() {
         notes.push("the beginning of the run is left out".into());
     }
-    if state.has_paused {
+    if state.resumes >= WINDOWS_OF_A_SAMPLE && !state.has_host_alone() {
+        notes.push(
+            "only capture windows were recorded, so the figures are a sample of the run".into(),
+        );
+    } else if state.has_paused {
         notes.push("only capture windows were recorded".into());
     }
     notes.extend(state.lack_of_gpu_work().map(String::from));

@@ -1,8 +1,9 @@
-//! `dlsym`, through which JAX and Proton find CUPTI.
+//! `dlsym`, through which JAX and Proton find CUPTI. It also tells us that the program has loaded a library.
 
 use std::ffi::{CStr, c_char, c_void};
 
 use super::cupti::redirect;
+use super::mpi;
 use crate::os::libraries::{Dlsym, real_dlsym};
 use crate::os::panics::catch;
 
@@ -14,6 +15,9 @@ struct Decision {
 }
 
 unsafe extern "C" fn decide(library: *mut c_void, name: *const c_char) -> Decision {
+    if ![libc::RTLD_DEFAULT, libc::RTLD_NEXT].contains(&library) {
+        catch(mpi::follow_new_files);
+    }
     // SAFETY: `dlsym` takes a C string. Sanitisers look up `strlen` before they can serve it.
     let is_cupti =
         b"cupti".iter().enumerate().all(|(index, &byte)| unsafe { *name.add(index) } as u8 == byte);

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use tracer_settings::{DELAY, RANGE, START};
 
-use super::endings;
+use super::{endings, mpi};
 use crate::nvidia::Driver;
 use crate::os::environment::set_variable;
 use crate::os::panics::catch;
@@ -36,6 +36,9 @@ extern "C" fn loaded() {
         nvtx::listen(&session::LISTENER);
         if let Some(path) = own_path() {
             advertise(&path);
+            if is_named_in("LD_PRELOAD", &path) {
+                mpi::follow_from_the_start();
+            }
         }
     });
 }
@@ -93,14 +96,16 @@ fn own_path() -> Option<PathBuf> {
     std::path::absolute(libraries::path_of(loaded as *const _)?).ok()
 }
 
+fn is_named_in(variable: &str, library: &Path) -> bool {
+    let list = std::env::var_os(variable).unwrap_or_default();
+    let mut entries = list.as_bytes().split(|byte| b": ".contains(byte));
+    entries.any(|entry| Path::new(OsStr::from_bytes(entry)).file_name() == library.file_name())
+}
+
 /// Points the driver and NVTX at this library, unless another tool has claimed them.
 fn advertise(library: &Path) {
     let value = |name| std::env::var_os(name).filter(|value| !value.is_empty());
-    let names_us = |name| {
-        let list = value(name).unwrap_or_default();
-        let mut entries = list.as_bytes().split(|byte| b": ".contains(byte));
-        entries.any(|entry| Path::new(OsStr::from_bytes(entry)).file_name() == library.file_name())
-    };
+    let names_us = |name| is_named_in(name, library);
     // Nsight Compute refuses to run a program that has them.
     if is_under_ncu() || std::env::current_exe().is_ok_and(|program| program.ends_with("ncu")) {
         for name in INJECTION_VARIABLES.into_iter().filter(|&name| names_us(name)) {

@@ -13,7 +13,6 @@ mod dlsym;
 mod endings;
 mod injection;
 mod load;
-#[cfg(not(test))]
 mod mpi;
 mod pytorch;
 mod sanitizers;

@@ -5,9 +5,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-/// It has MPI's names, and leads each to our wrapper.
-pub const MPI_LIBRARY: &str = "libtracer_mpi.so";
-
 pub type Dlsym = unsafe extern "C" fn(*mut c_void, *const c_char) -> *mut c_void;
 
 #[cfg(target_arch = "x86_64")]
@@ -95,8 +92,7 @@ pub fn behind_ours(name: &CStr, hint: &str) -> Option<*mut c_void> {
 }
 
 pub fn is_ours(function: *const c_void) -> bool {
-    let path = path_of(function);
-    path == path_of(is_ours as *const _) || path.is_some_and(|path| path.ends_with(MPI_LIBRARY))
+    path_of(function) == path_of(is_ours as *const _)
 }
 
 /// The file that `function` is in.

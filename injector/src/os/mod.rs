@@ -5,6 +5,7 @@ pub mod clock;
 pub mod descriptor;
 pub mod environment;
 pub mod fork;
+pub mod imports;
 pub mod large_stack;
 pub mod libraries;
 pub mod memory;

@@ -90,7 +90,7 @@ pub fn backtrace() -> Option<(Box<[usize]>, Arc<Modules>)> {
 
 /// Calls `visit` for each loaded file, until it returns false. Unlike `dladdr`, this does not wait
 /// for a `dlopen` that is running constructors.
-fn for_each_loaded(mut visit: impl FnMut(&libc::dl_phdr_info) -> bool) {
+pub fn for_each_loaded(mut visit: impl FnMut(&libc::dl_phdr_info) -> bool) {
     type Visit<'a> = &'a mut dyn FnMut(&libc::dl_phdr_info) -> bool;
     unsafe extern "C" fn each(
         info: *mut libc::dl_phdr_info,

@@ -30,7 +30,6 @@ const SOURCES: &[Start] = &[
 
 /// For MPI, which can begin before CUDA. The program may still change the settings until then, so what is
 /// read here is not kept.
-#[cfg_attr(test, allow(dead_code))]
 pub fn wants_collectives() -> bool {
     Settings::from_variables(std::env::vars_os()).is_ok_and(|settings| {
         settings.record.has_later(LaterPart::Collectives)

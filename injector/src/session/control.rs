@@ -3,6 +3,8 @@
 
 use std::time::{Duration, Instant};
 
+use tracer_settings::Period;
+
 use super::remote::Socket;
 use super::shared::SESSION;
 use super::window;
@@ -11,11 +13,11 @@ use crate::record::state;
 const POLL_EVERY: Duration = Duration::from_millis(100);
 
 pub fn start() -> Result<(), String> {
-    let mut socket = Socket::bind();
+    let (mut socket, period) = (Socket::bind(), Period::from_environment());
     SESSION.control.start("tracer-control", move || {
         let started = Instant::now();
         while state::is_on() {
-            let next_switch = window::keep_time(started);
+            let next_switch = window::keep_time(started, period);
             std::thread::park_timeout(next_switch.unwrap_or(POLL_EVERY).min(POLL_EVERY));
             if socket.as_mut().is_some_and(|socket| !socket.serve()) {
                 socket = None;

@@ -12,7 +12,6 @@ mod window;
 mod writer;
 
 pub use attach::attach;
-#[cfg(not(test))]
 pub use attach::wants_collectives;
 pub use ending::{after_failed_exec, before_exec, finish, flush, flush_host};
 pub use listener::LISTENER;

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use tracer_events::{Name, RangeId, ThreadId};
-use tracer_settings::{LaterPart, Start, Window};
+use tracer_settings::{LaterPart, Period, Start, Window};
 
 use super::shared::{SESSION, has_attached, settings, sources};
 use crate::nvidia::Driver;
@@ -24,7 +24,8 @@ struct Switch {
     /// What was last asked for.
     wanted: Option<bool>,
     opened: Option<Instant>,
-    delay_passed: bool,
+    /// How many windows the clock has opened, or would have if the process had been running.
+    timed: u32,
 }
 
 #[derive(Default)]
@@ -106,15 +107,19 @@ pub fn set_recording(recording: bool) -> bool {
     switched.is_ok()
 }
 
-/// Acts on the delay and the duration, and returns how long it is until one of them next will.
-pub fn keep_time(started: Instant) -> Option<Duration> {
-    let plan = plan()?;
+/// Acts on the delay, the period and the duration, and returns how long it is until one of them next will.
+pub fn keep_time(started: Instant, period: Option<Period>) -> Option<Duration> {
+    let (plan, period) = (plan()?, period.map(Period::length));
+    let first = plan.delay.or(period);
     let next = || {
         let switch = lock(SWITCH.get());
-        let opens = plan
-            .delay
-            .filter(|_| !switch.delay_passed)
-            .map(|delay| (delay.saturating_sub(started.elapsed()), true));
+        let due = match switch.timed {
+            0 => first,
+            timed => first
+                .zip(period)
+                .map(|(first, period)| first.saturating_add(period.saturating_mul(timed))),
+        };
+        let opens = due.map(|due| (due.saturating_sub(started.elapsed()), true));
         let closes = plan
             .duration
             .zip(switch.opened)
@@ -122,7 +127,11 @@ pub fn keep_time(started: Instant) -> Option<Duration> {
         opens.into_iter().chain(closes).min()
     };
     if let Some((Duration::ZERO, recording)) = next() {
-        lock(SWITCH.get()).delay_passed |= recording;
+        if recording {
+            let late = started.elapsed().saturating_sub(first.unwrap_or_default());
+            let missed = period.map_or(0.0, |period| late.div_duration_f64(period));
+            lock(SWITCH.get()).timed = (missed as u32).saturating_add(1);
+        }
         set_recording(recording);
     }
     next().map(|(wait, _)| wait)

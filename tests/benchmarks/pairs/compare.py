@@ -55,7 +55,12 @@ class Results:
         rows, errors, aside = [], [], []
         for pair in (pair for pair in PAIRS if with_aside or not pair.is_aside):
             before, after = (self.step_ns(pair.name, side) for side in ("before", "after"))
-            predicted = self.explain(pair.name, pair.question)["step"]["predicted_ns"] or float("inf")
+            report = self.explain(pair.name, pair.question)
+            predicted = report["step"]["predicted_ns"] or float("inf")
+            if pair.turns > 1:
+                # What the outer loop adds is in the slow turns, and is taken to stay.
+                added = report["steps"]["mean_with_slow_ns"] - report["step"]["measured_ns"]
+                predicted = (predicted + added) * pair.turns
             errors.append(predicted / after - 1)
             aside += errors[-1:] * pair.is_aside
             figures = [ms(before), ms(after), ms(predicted), f"{100 * errors[-1]:+.1f} %"]

@@ -37,7 +37,7 @@ def run(*words: object) -> str:
 
 def record(tracer: Path, folder: Path) -> None:
     def traced(name: str) -> list[object]:
-        return [tracer, "run", "--record", "+collectives", "-o", folder / f"{name}.pftrace", "--"]
+        return [tracer, "run", "-o", folder / f"{name}.pftrace", "--"]
 
     folder.mkdir(parents=True, exist_ok=True)
     mended = [word for loop in LOOPS for fault in ["none", *faults(loop)] for word in (loop, fault)]

@@ -11,14 +11,16 @@ class Pair(NamedTuple):
     question: str
     is_aside: bool = False
     """The model was finished before its result was looked at."""
+    turns: int = 1
+    """Of an inner loop, which the tracer takes for the step."""
 
 
 PAIRS = [
     Pair("kernel", "C++", "The longest kernel does half the work", "--scale solve=0.5"),
     Pair("side-stream", "C++", "So does a kernel on a side stream", "--scale monitor=0.5"),
-    Pair("short-kernel", "C++", "So does a kernel that is shorter than its launch", "--scale solve=0.5", True),
-    Pair("syncs", "C++", "No synchronisation after each kernel", "--drop-sync cudaDeviceSynchronize"),
-    Pair("graph", "C++", "A graph for 401 launches", "--graph *"),
+    Pair("short-kernel", "C++", "So does one that is quicker than its launch", "--scale solve=0.5", True, 200),
+    Pair("syncs", "C++", "No synchronisation after each kernel", "--drop-sync cudaDeviceSynchronize", turns=100),
+    Pair("graph", "C++", "A graph for 401 launches", "--graph *", turns=200),
     Pair("host", "C++", "Half the host's work, while the GPU waits", "--scale prepare=0.5", True),
     Pair("hidden-host", "C++", "Half the host's work, while the GPU works", "--scale prepare=0.5"),
     Pair("copy", "C++", "The input is copied ahead, from pinned memory", "--overlap-copy *"),

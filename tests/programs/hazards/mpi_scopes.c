@@ -18,6 +18,9 @@ void call(void) {
 }
 #else
 int main(int count, char **words) {
-  for (int word = 1; word < count; word++) ((void (*)(void))dlsym(dlopen(words[word], RTLD_NOW), "call"))();
+  for (int word = 1; word < count; word++) {
+    void (*call)(int, char **) = dlsym(dlopen(words[word], RTLD_NOW), "call");
+    if (call) call(count, words);
+  }
 }
 #endif

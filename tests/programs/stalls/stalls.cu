@@ -31,7 +31,7 @@ extern "C" __global__ void waiting(float *out) {
 #pragma unroll 1
   for (int turn = 0; turn < TURNS; turn++) {
     for (int more = 0; more < (threadIdx.x < 32 ? 512 : 0); more++) value = value * value + 0.1f;
-    __syncthreads(), value += __shfl_xor_sync(~0u, value, 1);  // waiting
+    value += __syncthreads_count(value > 1);  // waiting
   }
   out[blockIdx.x * THREADS + threadIdx.x] = value;
 }

@@ -1,10 +1,8 @@
 //! The tests that need a real GPU. `scripts/test-gpu` runs them.
 
-mod collectives;
 mod frameworks;
 mod gate;
 mod hazards;
-mod kernel_lines;
 mod lines;
 mod loops;
 mod profilers;

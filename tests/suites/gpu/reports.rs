@@ -4,13 +4,15 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use tracer_tests::reports::{Source, Traced};
+use tracer_tests::reports::{Source, Traced, collectives, kernel_lines};
 use tracer_tests::{Run, built, nsys_counts, nvcc, oracle, repository, scrub};
 
 use crate::{alone, shared};
 
 /// These depend on how long kernels take, or on the GPU's free memory.
-const TIMED: [&str; 8] = [
+const TIMED: [&str; 10] = [
+    "nccl",
+    "stalls",
     "counters",
     "telemetry",
     "page-faults",
@@ -21,12 +23,15 @@ const TIMED: [&str; 8] = [
     "contexts-take-turns",
 ];
 
-const RECORDED: [(&str, &str); 4] = [
+const RECORDED: [(&str, &str); 5] = [
+    ("stalls", "--record=+kernel-lines"),
     ("counters-sampled", "--record=+counters"),
     ("counters-exact", "--record=+exact-counters"),
     ("telemetry", "--record=+telemetry"),
     ("page-faults", "--record=+unified-memory"),
 ];
+
+const TORCHRUN: &str = "python3 -m torch.distributed.run --standalone --nproc-per-node=3";
 
 fn program(source: &str, folder: &Path) -> OsString {
     let built = folder.join(source.trim_end_matches(".cu"));
@@ -39,13 +44,24 @@ fn program(source: &str, folder: &Path) -> OsString {
 }
 
 fn trace(name: &str, folder: &Path) -> Traced {
-    let stock = || repository("tests/programs/stock.py").into_os_string();
+    let script = |name| repository("tests/programs").join(name).into_os_string();
+    let stock = || script("stock.py");
     let words: Vec<OsString> = match (name, name.split_once('.')) {
         (_, Some((rule, case))) => vec![program("audit.cu", folder), rule.into(), case.into()],
         ("counters-sampled" | "counters-exact", _) => {
             vec![program("counters.cu", folder), "kernels".into()]
         }
         ("telemetry", _) => vec![program("counters.cu", folder), "power".into()],
+        ("stalls-cuda", _) => {
+            std::fs::create_dir(folder.join("stalls")).unwrap();
+            vec![nvcc(kernel_lines::IN_CUDA, &["-lineinfo"], folder).into()]
+        }
+        ("stalls-triton", _) => vec!["python3".into(), script(kernel_lines::IN_TRITON)],
+        _ if name.starts_with("nccl-") => {
+            let launcher = TORCHRUN.split(' ').map(OsString::from);
+            let case = name.split('-').skip(1).map(OsString::from);
+            launcher.chain([script(collectives::SCRIPT)]).chain(case).collect()
+        }
         ("idle", _) => vec![program("idle.cu", folder)],
         ("torch" | "torch-ranges", _) => vec!["python3".into(), stock(), "torch".into()],
         ("jax", _) => vec!["python3".into(), stock(), "jax".into()],
@@ -61,13 +77,15 @@ fn trace(name: &str, folder: &Path) -> Traced {
     let run =
         if is_timed { alone(|| Run::new(&mut tracer)) } else { shared(|| Run::new(&mut tracer)) };
     assert!(
-        run.status.success() || name.starts_with("outcome-unknown"),
+        run.status.success() || name.starts_with("outcome-unknown") || name.ends_with("hang"),
         "{name}: {}{}",
         run.stdout,
         run.stderr
     );
+    // PyTorch warns of each pipeline of sends.
     assert!(
-        !run.stderr.contains("Warning") && run.stderr.contains("next: tracer summary"),
+        (!run.stderr.contains("Warning") || name.starts_with("nccl-"))
+            && run.stderr.contains("next: tracer summary"),
         "{}",
         run.stderr
     );
@@ -76,6 +94,7 @@ fn trace(name: &str, folder: &Path) -> Traced {
         "idle" => alone(|| nsys_counts(&words)),
         "torch-ranges" => shared(|| nsys_counts(&words)),
         "counters-exact" => alone(|| oracle("ncu.py", &[&["stream".into()], &words[..]].concat())),
+        "stalls-cuda" | "stalls-triton" => alone(|| oracle("ncu_lines.py", &words)),
         _ => String::new(),
     };
     let is_fact = |line: &&str| {

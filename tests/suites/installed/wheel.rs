@@ -9,10 +9,9 @@ use tracer_tests::{Run, repository};
 use crate::routes::{FROM_WHEEL, WHEEL, shell};
 use crate::source::succeed;
 
-const NATIVE: [&str; 5] = [
+const NATIVE: [&str; 4] = [
     "bin/tracer",
     "libexec/cuda-tracer/libtracer.so",
-    "libexec/cuda-tracer/libtracer_mpi.so",
     "libexec/cuda-tracer/tracer-samples",
     "libexec/cuda-tracer/tracer-replay",
 ];

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use tracer_tests::repository;
 
-const ALLOWED: [(&str, &[&str]); 14] = [
+const ALLOWED: [(&str, &[&str]); 13] = [
     ("tracer-events", &[]),
     ("tracer-settings", &[]),
     ("cupti-sys", &[]),
@@ -12,7 +12,6 @@ const ALLOWED: [(&str, &[&str]); 14] = [
     ("tracer-analysis", &["tracer-events"]),
     ("viewer-export", &["tracer-events"]),
     ("tracer-injector", &["cupti-sys", "tracer-events", "tracer-settings", "viewer-export"]),
-    ("tracer-mpi", &[]),
     ("tracer-otf2", &[]),
     ("tracer-formats", &["tracer-analysis", "tracer-events", "tracer-otf2"]),
     (

@@ -16,9 +16,9 @@ fn compile(source: &str, folder: &Path, flags: &[&str]) -> PathBuf {
 
 #[test]
 fn it_exports_only_its_entry_points_and_wrappers() {
-    let [run, of_mpi] = ["libtracer.so", "libtracer_mpi.so"].map(|library| {
-        Run::new(Command::new("nm").args(["-D", "--defined-only", "-j"]).arg(built(library)))
-    });
+    let run = Run::new(
+        Command::new("nm").args(["-D", "--defined-only", "-j"]).arg(built("libtracer.so")),
+    );
     let exported = "InitializeInjection InitializeInjectionNvtx2 InitializeInjectionNvtxExtension _Exit _exit
         cuptiActivityDisable cuptiActivityDisableContext cuptiActivityEnable cuptiActivityEnableContext
         cuptiActivityFlushAll cuptiActivityGetNumDroppedRecords cuptiActivityRegisterCallbacks
@@ -39,15 +39,7 @@ fn it_exports_only_its_entry_points_and_wrappers() {
     let names = |text: &str| {
         text.split_whitespace().map(String::from).collect::<std::collections::BTreeSet<_>>()
     };
-    let (wrappers, others): (Vec<_>, Vec<_>) =
-        run.stdout.lines().partition(|name| name.starts_with("tracer_MPI_"));
-    let mpi = Vec::from_iter(of_mpi.stdout.lines());
-    assert_eq!(wrappers.join(" ").replace("tracer_", ""), mpi.join(" "));
-    assert_eq!(names(&others.join(" ")), names(exported));
-    // Libraries look for these to learn whether the program has MPI.
-    for name in ["Init", "Init_thread", "Initialized", "Finalize", "Comm_rank", "Get_version"] {
-        assert!(mpi.contains(&"MPI_Send") && !mpi.contains(&&*format!("MPI_{name}")));
-    }
+    assert_eq!(names(&run.stdout), names(exported));
 }
 
 #[test]

@@ -23,6 +23,7 @@ const LAYERS: &[(&str, &[&str])] = &[
             "limit",
             "record",
             "window",
+            "period",
             "host_rate",
             "counters",
             "settings",

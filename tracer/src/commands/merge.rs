@@ -42,7 +42,7 @@ fn merge_aligned(inputs: &[Input], output: OutputFile) -> Result<()> {
     let clocks = clocks(inputs)?;
     let offsets = collectives::clocks(&clocks.hosts).context(
         "no operation in these traces is between two hosts, so nothing says how their clocks differ; \
-         record with --record +collectives, or leave out --align-clocks",
+         record at the default level, or leave out --align-clocks",
     )?;
     let offset_ns = |input: &Input| clocks.offset_ns(&input.process.host);
     let latest_ns = inputs.iter().map(offset_ns).max().unwrap_or(0);

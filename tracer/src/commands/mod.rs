@@ -73,7 +73,7 @@ pub enum Command {
     Guide,
     /// Print the path of libtracer.so, for LD_PRELOAD
     #[command(after_help = lib_path::EXAMPLES)]
-    LibPath(lib_path::Options),
+    LibPath,
     /// Print the folder that holds tracer.h
     #[command(after_help = include_path::EXAMPLES)]
     IncludePath,
@@ -102,7 +102,7 @@ impl Command {
             Self::Demo(options) => demo::run(options),
             Self::Doctor(options) => doctor::run(&options),
             Self::Guide => guide::run(),
-            Self::LibPath(options) => lib_path::run(&options),
+            Self::LibPath => lib_path::run(),
             Self::IncludePath => include_path::run(),
             Self::Completions { shell } => completions::run(shell, Self::command()),
         }

@@ -39,11 +39,6 @@ pub fn library() -> Result<PathBuf> {
     bundled!("libtracer.so")
 }
 
-/// It must be preloaded ahead of [`library`].
-pub fn mpi_library() -> Result<PathBuf> {
-    bundled!("libtracer_mpi.so")
-}
-
 /// The folder that holds `tracer.h`.
 pub fn include_folder() -> Result<PathBuf> {
     let held = include_bytes!("../../../injector/include/tracer.h");

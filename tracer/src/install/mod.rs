@@ -5,6 +5,6 @@ mod files;
 mod gpu_probe;
 mod preload;
 
-pub use files::{include_folder, library, mpi_library, replay, samples};
+pub use files::{include_folder, library, replay, samples};
 pub use gpu_probe::probe_gpu;
 pub use preload::{INJECTION, can_preload, inject, other_injected_tool};

@@ -17,16 +17,15 @@ pub fn other_injected_tool(library: &Path) -> Option<PathBuf> {
     (injected.file_name() != library.file_name()).then_some(injected)
 }
 
-/// Makes `command` and its descendants load `library`, after what the user preloads already and after `mpi`.
-pub fn inject(command: &mut Command, library: &Path, mpi: Option<PathBuf>) {
+/// Makes `command` and its descendants load `library`, after what the user preloads already.
+pub fn inject(command: &mut Command, library: &Path) {
     command.env(INJECTION, library);
     if !can_preload(library) {
         command.env("NVTX_INJECTION64_PATH", library);
         return;
     }
     let theirs = std::env::var_os("LD_PRELOAD").filter(|list| !list.is_empty());
-    let preloads: Vec<_> =
-        theirs.into_iter().chain(mpi.map(Into::into)).chain([library.into()]).collect();
+    let preloads: Vec<_> = theirs.into_iter().chain([library.into()]).collect();
     command.env("LD_PRELOAD", preloads.join(OsStr::new(":")));
     // The library says this too, but a program with default options of its own does not ask it.
     let theirs = std::env::var_os("ASAN_OPTIONS");

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow};
 use tracer_settings::{
-    CUPTI, DELAY, DURATION, EXACT_COUNT, EXACT_KERNELS, HOST_RATE, KEEP, MAX_SIZE, METRICS,
+    CUPTI, DELAY, DURATION, EVERY, EXACT_COUNT, EXACT_KERNELS, HOST_RATE, KEEP, MAX_SIZE, METRICS,
     OCCURRENCES, OUTPUT, RANGE, RANKS, RECORD, SAMPLE_INTERVAL, START, Settings, all_variables,
 };
 
@@ -45,6 +45,9 @@ pub struct Flags {
     /// End each window after this long [TRACER_DURATION]
     #[arg(long, value_name = "TIME", help_heading = WINDOWS)]
     duration: Option<OsString>,
+    /// Open a window this often, to record a sample of the run; needs --duration [TRACER_EVERY]
+    #[arg(long, value_name = "TIME", help_heading = WINDOWS)]
+    every: Option<OsString>,
     /// Record only inside this NVTX range; * and ? are wildcards [TRACER_RANGE]
     #[arg(long, value_name = "NAME", help_heading = WINDOWS)]
     range: Option<OsString>,
@@ -85,6 +88,7 @@ impl Flags {
             ranks: unset(),
             delay: unset(),
             duration: unset(),
+            every: unset(),
             range: unset(),
             occurrences: unset(),
             ..Self::default()
@@ -113,6 +117,7 @@ impl Flags {
             (START, &self.start),
             (DELAY, &self.delay),
             (DURATION, &self.duration),
+            (EVERY, &self.every),
             (RANGE, &self.range),
             (OCCURRENCES, &self.occurrences),
             (MAX_SIZE, &self.max_size),

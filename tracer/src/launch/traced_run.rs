@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
 use anyhow::{Result, anyhow, bail};
-use tracer_settings::{CUPTI, Identity, Job, LaterPart, OUTPUT, OutputPattern, RECORD, Settings};
+use tracer_settings::{CUPTI, Identity, Job, OUTPUT, OutputPattern, RECORD, Settings};
 
 use super::child::{Forwarder, Redirect};
 use super::closing_lines;
@@ -59,8 +59,6 @@ pub fn trace(mut program: Command, redirect: Redirect, flags: &Flags) -> Result<
     if let Some(other) = install::other_injected_tool(&library) {
         bail!("{INJECTION} names another tool, {other:?}, and the driver loads only one; unset it");
     }
-    let mpi =
-        settings.record.has_later(LaterPart::Collectives).then(install::mpi_library).transpose()?;
     let name = PathBuf::from(program.get_program());
     let who = Identity::here(&name);
     let path = OutputPattern::resolve(settings.output.as_ref(), &who);
@@ -81,7 +79,7 @@ pub fn trace(mut program: Command, redirect: Redirect, flags: &Flags) -> Result<
         // The program may change folder before it starts CUDA.
         program.env(CUPTI, absolute);
     }
-    install::inject(&mut program, &library, mpi);
+    install::inject(&mut program, &library);
     let status = match forwarder.run(&mut program, redirect) {
         Ok(status) => status,
         Err(error) => {

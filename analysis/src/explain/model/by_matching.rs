@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use tracer_events::{CommunicationLibrary, Timestamp, TransferKind};
 
 use super::meetings::{Meeting, Meetings, Member, Side};
-use crate::collectives::{Clocks, HostOffset, Matching, Part};
+use crate::collectives::{Clocks, HostOffset, Matching, Part, PartId, held_sends};
 use crate::explain::record::window::Window;
 use crate::kernel_names;
 
@@ -88,6 +88,15 @@ pub fn add(
             }
             _ => meetings.all.push(Meeting::of_all(name(), members, first.synchronises())),
         }
+    }
+    let member = |id: PartId| sides.get(&id.process)?.member(matching.part(id));
+    for (send, receive) in held_sends(matching, &clocks) {
+        meetings.all.extend(member(send).zip(member(receive)).map(|(send, receive)| Meeting {
+            name: TransferKind::Send.name().into(),
+            awaited: vec![receive],
+            waiting: vec![send],
+            must_wait: false,
+        }));
     }
     Ok(())
 }

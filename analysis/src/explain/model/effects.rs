@@ -2,7 +2,7 @@
 
 use super::graph::{Cause, Edge, REMOVED};
 use super::process::Process;
-use super::tracer_cost::NODE_NS;
+use super::tracer_cost::{NODE_NS, UNTRACED_NODE_NS};
 
 /// Each factor begins at 1, and each change multiplies its own in.
 pub struct Effects {
@@ -69,7 +69,7 @@ impl Effects {
         match edge.cause {
             Cause::Run(operation) => ns * self.operations[operation],
             Cause::Stream(operation) if self.is_node[operation] => {
-                ns.min(if is_traced { NODE_NS } else { 0.0 })
+                ns.min(if is_traced { NODE_NS } else { UNTRACED_NODE_NS })
             }
             Cause::Call(call) if self.is_quick[call] => {
                 ns.min(process.typical_launch_ns as f64) * self.calls[call]

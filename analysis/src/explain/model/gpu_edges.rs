@@ -1,7 +1,7 @@
 //! The edges of the GPU's work, and of the calls that launch it or wait for it.
 
 use rustc_hash::FxHashMap;
-use tracer_events::{Direction, Timestamp};
+use tracer_events::{Direction, Span, Timestamp};
 
 use super::graph::{Cause, Graph};
 use super::latency::{Input, Latencies, Latency, MOST_NS};
@@ -9,7 +9,7 @@ use super::points::Points;
 use super::queue::{Queue, Room};
 use super::streams::Streams;
 use crate::audit::BLOCKING_BYTES;
-use crate::explain::record::window::{Call, Stream, Window};
+use crate::explain::record::window::{Call, Stream, Window, covered_ns};
 use crate::model::CallKind;
 
 /// A graph's node that starts later than this after the one before it on its stream waited for another.
@@ -70,13 +70,18 @@ impl<'a> GpuEdges<'a> {
         to: usize,
         like: (Cause, Latency),
     ) {
-        if Latencies::wait_ns(graph, &inputs, to).is_none_or(|wait| wait > MOST_NS) {
-            let at = self.points.in_trace(graph.measured[to]);
+        let at = self.points.in_trace(graph.measured[to]);
+        let waited = Latencies::wait_ns(graph, &inputs, to);
+        let is_others_turn = waited.is_some_and(|wait| {
+            let wait = Span::new(at.minus(wait as u64), at);
+            2 * covered_ns(&self.window.shared_work, wait) > wait.nanoseconds()
+        });
+        if waited.is_none_or(|wait| wait > MOST_NS) {
             let ended = &self.ends[..self.ends.partition_point(|(end, _)| *end < at)];
             let last = ended.last().filter(|(end, _)| at.since(*end) as f64 <= MOST_NS);
             inputs.extend(last.map(|(_, last)| self.after(*last, like.0, like.1)));
         }
-        self.latencies.join(graph, self.points.process, &inputs, to);
+        self.latencies.join(graph, self.points.process, &inputs, to, is_others_turn);
     }
 
     /// `earlier` are the operations that it must wait for.

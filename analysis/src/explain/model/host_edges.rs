@@ -4,12 +4,13 @@
 use std::ops::Bound;
 
 use rustc_hash::FxHashMap;
-use tracer_events::{Span, ThreadId, ThreadState, Timestamp};
+use tracer_events::{Direction, Span, ThreadId, ThreadState, Timestamp};
 
 use super::graph::{Cause, Graph};
 use super::points::Points;
 use super::streams::Streams;
 use crate::explain::record::window::{Call, Sample, Window};
+use crate::model::Framework;
 
 /// In a shorter pause, a thread has not slept and been woken.
 const LEAST_SLEEP_NS: u64 = 200_000;
@@ -68,7 +69,21 @@ impl<'a> HostEdges<'a> {
         let pause = Span::new(since, call.span.start);
         let was_blocked =
             mostly(thread.samples_in(Span::new(since, at)), |sample| sample.is_blocked);
+        let reads_back = |(_, other): &(Timestamp, usize)| {
+            window
+                .work_of(&window.calls[*other])
+                .is_some_and(|work| work.copies(Direction::DeviceToHost))
+        };
+        // JAX copies a result on a thread of its own, for the one that asks for it.
+        let has_asked = window.framework == Some(Framework::Jax)
+            && thread.is_main
+            && self.returns[..returned]
+                .iter()
+                .rev()
+                .take_while(|(at, _)| *at > since)
+                .any(reads_back);
         let has_waited = thread.is_autograd != others.is_autograd
+            || has_asked
             || pause.nanoseconds() >= LEAST_SLEEP_NS
                 && was_blocked.unwrap_or(!thread.is_main || is_prompt(call, since, at));
         has_waited.then_some(other)

@@ -54,18 +54,26 @@ impl Latencies {
         waits.filter(|wait| *wait >= -SKEW_NS).reduce(f64::min)
     }
 
-    /// Makes `to` wait for the inputs, but for those that the trace shows it did not wait for.
-    pub fn join(&mut self, graph: &mut Graph, process: usize, inputs: &[Input], to: usize) {
+    /// Makes `to` wait for the inputs, but for those that the trace shows it did not wait for. If the
+    /// last wait `is_explained` in another way, it is kept however long it is.
+    pub fn join(
+        &mut self,
+        graph: &mut Graph,
+        process: usize,
+        inputs: &[Input],
+        to: usize,
+        is_explained: bool,
+    ) {
         let waits =
             inputs.iter().map(|input| (input, graph.measured[to] - graph.measured[input.from]));
         let waits: Vec<_> = waits.filter(|(_, wait)| *wait >= -SKEW_NS).collect();
         let spare = |index: &usize| waits[*index].1 - DEFAULT_NS[waits[*index].0.latency as usize];
         let last = (0..waits.len()).min_by(|a, b| spare(a).total_cmp(&spare(b)));
-        let is_lead_in = graph.measured[to] < self.lead_in_end;
+        let is_kept = is_explained || graph.measured[to] < self.lead_in_end;
         for (index, &(&Input { from, cause, latency }, wait)) in waits.iter().enumerate() {
             if Some(index) == last && (wait <= MOST_NS || latency == Latency::Work) {
                 self.seen[latency as usize].push(wait.min(MOST_NS) as u64);
-            } else if Some(index) != last || !is_lead_in {
+            } else if Some(index) != last || !is_kept {
                 self.open.push((graph.edges.len(), latency));
             }
             graph.add_edge(from, to, process, cause, wait);

@@ -14,5 +14,6 @@ mod points;
 pub mod process;
 mod queue;
 mod ranks;
+pub mod shared_gpus;
 mod streams;
 mod tracer_cost;

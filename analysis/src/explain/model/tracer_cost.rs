@@ -14,8 +14,9 @@ const SHARE_UNDER_PYTHON: f64 = 0.5;
 const LONGEST_LAUNCH_NS: u64 = 20_000;
 /// Between two kernels.
 pub const KERNEL_NS: f64 = 400.0;
-/// Between two nodes of a graph, which is all of that gap.
+/// The gap between two nodes of a graph, and what is left of it without the tracer.
 pub const NODE_NS: f64 = 1000.0;
+pub const UNTRACED_NODE_NS: f64 = 300.0;
 /// CUPTI prepares a record for each node inside the call that launches a graph. Without that, it takes about this.
 pub const GRAPH_LAUNCH_NS: f64 = 10_000.0;
 
@@ -36,7 +37,9 @@ pub fn estimate(edges: &mut [Edge], window: &Window, host: &HostTime, typical_la
                 };
                 launch_ns.max(0.0) + recorded_ns(index, call.span)
             }
-            Cause::Stream(operation) if window.operations[operation].is_in_graph => NODE_NS,
+            Cause::Stream(operation) if window.operations[operation].is_in_graph => {
+                edge.ns.min(NODE_NS) - UNTRACED_NODE_NS
+            }
             Cause::Stream(_) => KERNEL_NS,
             _ => 0.0,
         };

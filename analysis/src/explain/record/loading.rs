@@ -247,6 +247,8 @@ pub fn load(
         process: (&state.process).into(),
         framework: state.framework(),
         population: choice.population,
+        gpus: Vec::new(),
+        shared_work: Default::default(),
         steps: Vec::new(),
         start: Timestamp(0),
         calls: Vec::new(),

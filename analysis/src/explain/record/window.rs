@@ -1,6 +1,7 @@
 //! Some steps in a row of one process, in memory: what the graph is built from.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use tracer_events::{ContextId, Direction, EventId, Name, Span, StreamId, ThreadId, Timestamp};
 
@@ -143,6 +144,10 @@ pub struct Window {
     pub threads: rustc_hash::FxHashMap<ThreadId, Thread>,
     /// When the GPU idled for a compilation that could be avoided, in order.
     pub compilations: Vec<Span>,
+    /// Its host and its id, for each GPU that it uses.
+    pub gpus: Vec<(String, String)>,
+    /// When a GPU that it shares with other processes had work of theirs or its own, in order.
+    pub shared_work: Arc<[Span]>,
     /// Of the whole run.
     pub slow: SlowSteps,
     pub names: Vec<Name>,

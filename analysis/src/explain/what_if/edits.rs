@@ -8,7 +8,12 @@ use crate::explain::model::effects::Effects;
 use crate::explain::model::gpu_edges::is_blocking_copy;
 use crate::explain::model::host_time::Share;
 use crate::explain::model::process::Process;
+use crate::explain::record::activities::Activity;
 use crate::explain::record::window::{Call, Operation, covered_ns, merged};
+use crate::host::Loader;
+
+/// What it takes a DataLoader to get a batch from a worker.
+const HAND_OVER_NS: f64 = 800_000.0;
 
 impl Matches {
     pub fn has_call(&self, call: &Call) -> bool {
@@ -194,12 +199,18 @@ impl Effects {
         !pinned.is_empty()
     }
 
-    /// Each batch is ready when the loop asks for it.
+    /// Each batch is ready when the loop asks for it. One that the loop made itself now comes from a worker.
     pub fn hide_input(&mut self, process: &Process) -> bool {
-        self.scale_host(process, 0.0, |share| {
-            process
-                .activity(share)
-                .is_some_and(|activity| activity.loader.is_some() || activity.helper.is_some())
-        })
+        let has = |share: &Share, holds: fn(&Activity) -> bool| {
+            process.activity(share).is_some_and(holds)
+        };
+        let is_made = |share: &Share| has(share, |own| own.loader == Some(Loader::Fetches));
+        let made = process.host.shares.iter().filter(|share| is_made(share));
+        let made_ns: f64 = made.map(|share| process.host.nanoseconds(share)).sum();
+        let left = (HAND_OVER_NS * process.window.steps.len() as f64 / made_ns).min(1.0);
+        self.scale_host(process, left, is_made)
+            | self.scale_host(process, 0.0, |share| {
+                !is_made(share) && has(share, |own| own.loader.is_some() || own.helper.is_some())
+            })
     }
 }

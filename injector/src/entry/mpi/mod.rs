@@ -1,49 +1,106 @@
-//! The wrappers of MPI's C functions, as `tracer_MPI_Send` and so on. Only `libtracer_mpi.so` has MPI's own names.
+//! Leads the program's calls of MPI to our wrappers, by changing the slots through which it calls them.
+//!
+//! Exporting MPI's names would be simpler, but their mere presence changes some programs: they look
+//! whether one is there, or have several libraries that define it.
 
-mod dispatch;
+mod functions;
+mod wrapper;
 
-use std::ffi::{c_int, c_void};
-use std::sync::atomic::Ordering::Relaxed;
+use std::collections::BTreeSet;
+use std::ffi::CStr;
+use std::sync::Mutex;
 
-use tracer_events::TransferKind::*;
+use self::wrapper::{Address, Wrapper};
+use crate::os::imports::{self, Import};
+use crate::os::{fork, libraries, modules};
+use crate::session;
+use crate::sources::collectives::mpi;
 
-use self::dispatch::{Export, dispatch};
-use crate::sources::collectives::mpi::Completes::*;
-use crate::sources::collectives::mpi::Operation::*;
-use crate::sources::collectives::mpi::Size::*;
-use crate::sources::collectives::mpi::{Arguments, Function};
-
-/// Each argument is named after its field in [`Arguments`].
-macro_rules! export {
-    ($name:literal $suffix:literal ($($argument:ident)*) $operation:expr) => {
-        const _: () = {
-            static EXPORT: Export = Export::new(
-                [concat!("MPI_", $name, $suffix, "\0"), concat!("MPI_", $name, "\0")],
-                Function { name: concat!("MPI_", $name), operation: $operation, is_large: !$suffix.is_empty() },
-                wrapper as *mut c_void,
-            );
-
-            unsafe extern "C-unwind" fn wrapper($($argument: usize),*) -> c_int {
-                type Real = unsafe extern "C-unwind" fn($($argument: usize),*) -> c_int;
-                // SAFETY: `real` is set before any call comes here, to a function with these arguments.
-                unsafe {
-                    let real = std::mem::transmute::<*mut c_void, Real>(EXPORT.real.load(Relaxed));
-                    let arguments = Arguments { $($argument,)* ..Arguments::default() };
-                    EXPORT.wrap(arguments, &|given| real($(given.$argument),*))
-                }
-            }
-
-            // SAFETY: it changes only a register that a caller does not expect to be kept.
-            #[unsafe(naked)]
-            #[unsafe(export_name = concat!("tracer_MPI_", $name, $suffix))]
-            unsafe extern "C" fn entry() {
-                #[cfg(target_arch = "x86_64")]
-                std::arch::naked_asm!("lea r11, [rip + {}]", "jmp {}", sym EXPORT, sym dispatch);
-                #[cfg(target_arch = "aarch64")]
-                std::arch::naked_asm!("adrp x9, {0}", "add x9, x9, :lo12:{0}", "b {1}", sym EXPORT, sym dispatch);
-            }
-        };
-    };
+#[derive(Default)]
+struct Searched {
+    loads: u64,
+    unloads: u64,
+    /// By the address of their headers.
+    files: BTreeSet<usize>,
 }
 
-include!("functions.rs");
+/// `None` unless the library was there when the program started. A rank whose first calls were
+/// missed would number the later ones otherwise than its partners do.
+static SEARCHED: Mutex<Option<Searched>> = Mutex::new(None);
+
+pub fn follow_from_the_start() {
+    if let Ok(mut searched) = SEARCHED.try_lock() {
+        *searched = Some(Searched::default());
+    }
+    mpi::expect_calls();
+    follow_new_files();
+}
+
+/// It allocates nothing in a process without MPI, since an allocator may be what calls `dlsym`.
+pub fn follow_new_files() {
+    // Never waits: this thread may hold it, and in a forked child its holder may not exist.
+    let Ok(mut searched) = SEARCHED.try_lock() else { return };
+    let found = searched.as_mut().and_then(|searched| fork::excluding_forks(|| searched.more()));
+    let found = found.filter(|found| !found.is_empty() && session::wants_collectives());
+    for (import, wrapper) in found.into_iter().flatten() {
+        redirect(&import, wrapper);
+    }
+}
+
+impl Searched {
+    fn more(&mut self) -> Vec<(Import<'static>, &'static Wrapper)> {
+        let (before, mut has_mpi) = ((self.loads, self.unloads), false);
+        modules::for_each_loaded(|file| {
+            (self.loads, self.unloads) = (file.dlpi_adds, file.dlpi_subs);
+            // SAFETY: the loader gives each file a name.
+            let path = unsafe { CStr::from_ptr(file.dlpi_name) }.to_bytes();
+            has_mpi =
+                path.rsplit(|byte| *byte == b'/').take(1).any(|name| name.starts_with(b"libmpi"));
+            !has_mpi && self.loads != before.0
+        });
+        if self.unloads != before.1 {
+            self.files.clear();
+        }
+        let mut found = Vec::new();
+        if has_mpi && self.loads != before.0 {
+            modules::for_each_loaded(|file| {
+                if self.files.insert(file.dlpi_phdr.addr()) {
+                    // SAFETY: `redirect` keeps the file loaded before it uses an import again.
+                    let imports = unsafe { imports::of(file) }.into_iter().flatten();
+                    found.extend(imports.filter_map(|import| {
+                        let wrapper =
+                            functions::wrapper_of(import.name.to_bytes().strip_prefix(b"MPI_")?)?;
+                        Some((import, wrapper))
+                    }));
+                }
+                true
+            });
+        }
+        found
+    }
+}
+
+/// Does nothing unless the import leads to a whole MPI, and not to a stand-in for one process.
+fn redirect(import: &Import, wrapper: &Wrapper) -> Option<()> {
+    let slot = import.slot.address;
+    let file = libraries::path_of(slot.cast())?;
+    // This keeps the file loaded, and waits for a thread that is still loading it.
+    let own_scope = libraries::loaded(&file);
+    let global = if import.has_own_address { libc::RTLD_NEXT } else { libc::RTLD_DEFAULT };
+    // SAFETY: the addresses are only compared and passed on.
+    let find = |scope, name| unsafe { libraries::function::<Address>(scope, name) };
+    let (scope, real) = [global]
+        .into_iter()
+        .chain(own_scope)
+        .find_map(|scope| Some((scope, find(scope, import.name)?)))?;
+    find(scope, c"PMPI_Get_library_version")?;
+    // SAFETY: the file is loaded for good, and the wrapper has its function's arguments.
+    unsafe {
+        // Until its first use, a slot leads into its own file.
+        if *slot == real || libraries::path_of(*slot)? == file {
+            libraries::holding(real);
+            import.slot.set(wrapper.put_in_front_of(real, scope)?);
+        }
+    }
+    Some(())
+}

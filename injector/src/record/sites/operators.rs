@@ -23,6 +23,9 @@ const MAX_KEYS: usize = 1 << 16;
 /// A line in a loop launches without end.
 const LAST_TURN: u8 = 32;
 
+/// It lies inside each collective, whose own name says more.
+const BOOKKEEPING: &str = "record_param_comms";
+
 /// Turns the reports on or off.
 static SWITCH: OnceLock<fn(bool)> = OnceLock::new();
 /// How often they have been switched. It is odd while they are on.
@@ -131,7 +134,8 @@ impl Operators {
         let new =
             || Known { number: LAST_NUMBER.fetch_add(1, Relaxed).wrapping_add(1), tries: TRIES };
         let known = self.known.entry(key).or_insert_with(new);
-        match self.open.last().filter(|open| open.switched == switched) {
+        let innermost = self.open.iter().rfind(|open| &*open.name != BOOKKEEPING);
+        match innermost.filter(|open| open.switched == switched) {
             Some(open) => (self.learnt, known.tries) = (Some((known.number, open.name.clone())), 0),
             None => known.tries -= (switched % 2) as u8,
         }

@@ -34,6 +34,8 @@ const CHATTY: [&str; 14] = [
     "TensorMap",
 ];
 
+const POOLED: [&str; 4] = ["llocAsync", "FromPoolAsync", "AddMemAllocNode", "GraphAddNode"];
+
 const WITHOUT_STATUS: [&str; 5] = [
     "cudaGetErrorString",
     "cudaGetErrorName",
@@ -64,6 +66,8 @@ pub struct Api {
     pub stream: Option<ReadTarget>,
     pub attributes: Option<ReadAttributes>,
     pub graph_change: Option<GraphChange>,
+    /// It allocates from a pool, or makes a graph do so.
+    pub uses_pool: bool,
     pub imports_pool: bool,
     /// `cudaProfilerStart` and `cudaProfilerStop`, with whether they start.
     pub profiler: Option<bool>,
@@ -167,6 +171,7 @@ impl Api {
             stream: targets::of_capturable(unsuffixed),
             attributes: launch_attributes::of(unsuffixed),
             graph_change: GraphChange::of(unsuffixed).filter(|_| has_gpu),
+            uses_pool: POOLED.iter().any(|word| base.contains(word)),
             imports_pool: base.starts_with("cuMemPoolImport"),
             profiler: base.contains("ProfilerSt").then(|| base.ends_with("Start")),
             capture: capture(base),

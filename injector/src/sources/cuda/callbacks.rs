@@ -48,6 +48,9 @@ impl Call<'_> {
             self.calls.context_call = Some((call, at));
             self.calls.context_cost = self.measure_context();
         }
+        if api.uses_pool {
+            client.follow_pools();
+        }
         if api.imports_pool {
             client.stop_following_pools(self.thread);
         }

@@ -1,6 +1,6 @@
 //! All that the CUDA source keeps, and the changes that involve several of its pieces.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, Once};
 
 use cupti_sys::*;
 use tracer_events::{DeviceId, Omitted};
@@ -42,6 +42,7 @@ pub struct Client {
     pub flusher: SourceThread,
     /// Those that have had a context.
     gpus: Mutex<Vec<DeviceId>>,
+    pools_followed: Once,
     /// Held while GPU work is switched on or off, so that the last flush can wait for that.
     pub switching: Mutex<()>,
 }
@@ -61,6 +62,7 @@ impl Client {
             teardown: Teardown::default(),
             flusher: SourceThread::new(),
             gpus: Mutex::default(),
+            pools_followed: Once::new(),
             switching: Mutex::default(),
         }
     }
@@ -129,10 +131,22 @@ impl Client {
         self.setup.listener.gpu_opened(device, thread);
     }
 
+    /// CUPTI's memory records double the time of every `cudaMalloc`, and only pools need them.
+    pub fn follow_pools(&self) {
+        self.pools_followed.call_once(|| {
+            if self.subscription.wants_kind(CUPTI_ACTIVITY_KIND_MEMORY_POOL)
+                && !self.subscription.is_closed()
+            {
+                let _ = self.want(&kinds::OF_POOLS, true);
+            }
+        });
+    }
+
     /// With memory records on, CUPTI 13.0 and 13.5 crash the program when it gives a pointer from
     /// another process's pool to `cudaFreeAsync`.
     pub fn stop_following_pools(&self, thread: &mut Thread) {
-        if self.subscription.wants_kind(CUPTI_ACTIVITY_KIND_MEMORY2) {
+        self.pools_followed.call_once(|| {});
+        if self.subscription.wants_kind(CUPTI_ACTIVITY_KIND_MEMORY_POOL) {
             let _ = self.want(&kinds::OF_POOLS, false);
             let message = "The size and use of memory pools are not recorded once the process has \
                 imported another's pool, since CUPTI would then crash the program";

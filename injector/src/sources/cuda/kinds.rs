@@ -15,7 +15,7 @@ pub fn of_state(parts: Parts) -> Vec<CUpti_ActivityKind> {
     let mut kinds =
         vec![CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_JIT, CUPTI_ACTIVITY_KIND_OVERHEAD];
     if parts.has(Part::Memory) {
-        kinds.extend(OF_POOLS);
+        kinds.push(CUPTI_ACTIVITY_KIND_MEMORY_POOL);
     }
     kinds
 }
@@ -41,6 +41,9 @@ pub fn of_decompression(version: u32) -> &'static [CUpti_ActivityKind] {
 pub fn ours(parts: Parts, version: u32) -> Kinds {
     let mut kinds =
         [of_state(parts), of_gpu_work(parts), of_decompression(version).into()].concat();
+    if parts.has(Part::Memory) {
+        kinds.push(CUPTI_ACTIVITY_KIND_MEMORY2);
+    }
     if parts.has(Part::UnifiedMemory) {
         kinds.push(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
     }

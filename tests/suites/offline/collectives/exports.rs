@@ -77,7 +77,7 @@ fn count(events: &str, kind: &str, words: &[&str]) -> usize {
 /// As `mpi_tour.c` has it, for each of three ranks.
 #[test]
 fn otf2_has_the_messages_and_collectives_of_mpi() {
-    let run = ranks(&Machine::new(true), "+collectives", "mpi_tour", "");
+    let run = ranks(&Machine::new(true), "default", "mpi_tour", "");
     assert_eq!(tracer(run.folder.path(), "export job.pftrace --format otf2 -o archive").0, 0);
     let events = otf2::read(run.folder.path()).events;
     for (kind, words, each) in [

@@ -24,42 +24,56 @@ fn each_plug_in_keeps_its_own_mpi() {
     let mut command = machine.command("mpi_scopes");
     let untraced = Run::new(command.args(&plug_ins).args(&plug_ins)).stdout;
     assert_eq!(untraced, "11 11 22 22 ".repeat(2));
-    let both = Run::new(Command::new(built("tracer")).args(["lib-path", "--mpi"])).stdout;
-    let reversed = Vec::from_iter(both.trim().rsplit(':')).join(":");
-    for (record, preload) in
-        [("default", &*both), ("+collectives", &both), ("+collectives", &reversed)]
-    {
-        command.env("TRACER_RECORD", record).env("LD_PRELOAD", preload.trim());
-        assert_eq!(Run::new(&mut command).quiet().stdout, untraced);
+    // The second time, a real MPI is in the process too.
+    for first in [None, Some("libmpi.so.40")] {
+        let mut command = machine.command("mpi_scopes");
+        command.args(first).args(&plug_ins).args(&plug_ins);
+        assert_eq!(Run::preloaded(&mut command).quiet().stdout, untraced);
     }
 }
 
 #[test]
-fn unless_collectives_are_recorded_a_program_without_mpi_finds_none() {
+fn a_program_without_mpi_finds_none() {
     let look = "import ctypes; print(hasattr(ctypes.CDLL(None), 'MPI_Allreduce'))";
-    for (record, found) in [("default", "False\n"), ("+collectives", "True\n")] {
-        let words = ["run", "--record", record, "--", "python3", "-c", look];
-        assert_eq!(Run::new(Command::new(built("tracer")).args(words)).stdout, found);
+    let words = ["run", "--", "python3", "-c", look];
+    assert_eq!(Run::new(Command::new(built("tracer")).args(words)).stdout, "False\n");
+}
+
+#[test]
+fn calls_are_found_however_the_program_is_linked() {
+    let machine = Machine::new(true);
+    let host = machine.build("mpi_scopes", &[]);
+    let cupti = format!("TRACER_CUPTI={}", built("libsimulator.so").display());
+    for (name, flags) in [
+        ("lazy", "-Wl,-z,lazy"),
+        ("read-only", "-Wl,-z,now,-z,relro -fno-plt"),
+        ("fixed", "-no-pie -fno-pie"),
+        ("plug-in.so", "-shared -fPIC -Dmain=call"),
+    ] {
+        let flags = Vec::from_iter(flags.split(' ').chain(["-l:libmpi.so.40"]));
+        let program = machine.build_as("mpi_tour", name, &flags);
+        let mut words = vec!["env", &cupti];
+        words.extend(name.ends_with(".so").then(|| host.to_str().unwrap()));
+        words.push(program.to_str().unwrap());
+        let run = launch("default", &words);
+        assert!(run.status.success(), "{name}: {}", run.stderr);
+        assert_eq!(matched_messages(&run.path("job.pftrace")).len(), 33, "{name}");
     }
 }
 
 #[test]
-fn with_only_the_main_library_preloaded_one_line_says_how_to_get_mpi() {
+fn without_preloading_the_reports_say_that_mpi_is_missing() {
     let machine = Machine::new(true);
-    let program = machine.build("mpi_stale", &["-l:libmpi.so.40"]);
-    let preload = format!("LD_PRELOAD={}", built("libtracer.so").display());
-    let run = launch("+collectives", &["env", &preload, program.to_str().unwrap()]);
-    assert_eq!(
-        run.stderr.matches("lib-path --mpi) (tracing goes on)").count(),
-        3,
-        "{}",
-        run.stderr
-    );
+    let program = machine.build("mpi_tour", &["-l:libmpi.so.40"]);
+    let run = launch("default", &["env", "-u", "LD_PRELOAD", program.to_str().unwrap()]);
+    let summary = report("summary", &run.path("job.pftrace"));
+    assert!(summary.to_string().contains("or the library in LD_PRELOAD"), "{summary:#}");
+    assert_eq!(summary["collectives"], json!([]));
 }
 
 #[test]
 fn a_handle_that_was_freed_unseen_is_not_taken_for_its_old_communicator() {
-    let run = ranks(&Machine::new(true), "+collectives", "mpi_stale", "");
+    let run = ranks(&Machine::new(true), "default", "mpi_stale", "");
     assert_eq!(run.stdout, "same handle\n".repeat(3), "{}", run.stderr);
     assert_eq!(errors(&run.path("job.pftrace")), json!([]));
 }
@@ -73,7 +87,7 @@ fn nccls_kernels_are_tied_to_their_calls_also_in_groups_and_graphs() {
         );
         Run::new(&mut machine.shell("nccl_calls", &script))
     };
-    for record in ["+collectives", "+collectives,-nvtx,-lines"] {
+    for record in ["default", "default,-nvtx,-lines"] {
         let run = traced(record);
         let trace = run.trace();
         consistent(&trace);
@@ -100,7 +114,7 @@ fn nccls_kernels_are_tied_to_their_calls_also_in_groups_and_graphs() {
             "1||14\n1|Send|6\n4|AllGather|8\n5|AllReduce|6",
         );
     }
-    traced("default")
+    traced("-collectives")
         .trace()
         .expect("select count(@transfer), sum(name = 'ncclAllReduce') from timeline", "0|6");
 }
@@ -111,9 +125,7 @@ fn each_real_nccl_gives_kinds_sizes_and_peers() {
     let machine = Machine::new(true);
     for library in std::env::var("NCCL_LIBRARIES").unwrap().split_whitespace() {
         let mut command = machine.python("python3", "collectives/refused.py");
-        let run = Run::preloaded(
-            command.arg(machine.step_library()).arg(library).env("TRACER_RECORD", "+collectives"),
-        );
+        let run = Run::preloaded(command.arg(machine.step_library()).arg(library));
         run.trace().expect(
             "select name, @transfer_bytes, @peer, @group from timeline where category = 'communication' order by ts",
             "ncclAllReduce|20||
@@ -135,14 +147,14 @@ fn mpi4py_is_recorded_with_its_lines() {
     let (python, library) =
         (std::env::var("MPI_HOME").unwrap() + "/bin/python", machine.step_library());
     let cupti = format!("TRACER_CUPTI={}", built("libsimulator.so").display());
-    for record in ["default", "+collectives"] {
+    for record in ["-collectives", "default"] {
         let run = launch(
             record,
             &["env", &cupti, &python, script.to_str().unwrap(), library.to_str().unwrap()],
         );
         assert!(run.status.success(), "{}", run.stderr);
         let summary = report("summary", &run.path("job.pftrace"));
-        if record == "default" {
+        if record == "-collectives" {
             assert!(list(&summary["collectives"]).is_empty());
             continue;
         }
@@ -160,7 +172,7 @@ fn fortran_runs_as_it_would() {
     let (program, mut compiler) = (folder.path().join("ring"), Command::new(home + "/bin/mpifort"));
     compiler.arg(repository("tests/programs/collectives/ring.f90")).arg("-o").arg(&program);
     assert!(compiler.status().unwrap().success());
-    for record in ["default", "+collectives"] {
+    for record in ["-collectives", "default"] {
         let run = launch(record, &[program.to_str().unwrap()]);
         assert_eq!(run.stdout, "3 2\n", "{}", run.stderr);
     }

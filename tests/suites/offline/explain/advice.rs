@@ -17,7 +17,8 @@ fn train(rank: &mut Rank) -> &mut Rank {
 
 fn faulty([fetches, sleeps, reads]: [bool; 3]) -> Ran {
     run(|rank| {
-        rank.at(FETCHING).work(6000 * u64::from(fetches));
+        // A batch from a worker takes this long to hand over.
+        rank.at(FETCHING).work(if fetches { 6000 } else { 800 });
         rank.at("throttle@app.py:5").spend(Sleeping, 3000 * u64::from(sleeps));
         train(rank).at("log@app.py:9");
         if reads { rank.read_back() } else { rank }

@@ -193,7 +193,7 @@ fn ranks_that_wait_in_unrecorded_mpi_get_no_figures() {
             _ = rank.at("train@app.py:7").launch("solve(int)", 1000).wait_for_all()
         });
     });
-    assert!(ran.explain("")["refusal"].as_str().unwrap().contains("+collectives"));
+    assert!(ran.explain("")["refusal"].as_str().unwrap().contains("part collectives"));
 }
 
 #[test]

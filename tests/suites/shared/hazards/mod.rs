@@ -56,7 +56,7 @@ macro_rules! test_each_hazard {
             trees::forked_children_have_their_own_traces_or_none
             trees::ranks_join_whichever_side_of_mpirun_we_are
             mpi::mpi_is_matched_however_it_sends_and_completes
-            mpi::mpi_is_not_recorded_unless_asked_for
+            mpi::mpi_can_be_left_out
             mpi::mpi_has_its_absent_rank_named
             mpi::mpi_has_its_dead_rank_named
             trees::only_chosen_ranks_record
@@ -106,6 +106,7 @@ macro_rules! test_each_hazard {
             production::a_window_in_production_reads_as_one_at_the_default_level
             production::windows_around_single_steps_are_explained_together
             production::windows_are_compared_exported_and_cut_out
+            production::windows_that_come_by_the_clock_time_a_sample_of_the_replays
             production::production_has_its_slow_rank_named_with_its_line
             host::each_stall_of_python_is_named_with_its_time
             host::each_stall_of_machine_code_is_named_with_its_time

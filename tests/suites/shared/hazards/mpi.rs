@@ -88,7 +88,7 @@ pub fn rows(summary: &Value) -> Vec<String> {
 }
 
 pub fn mpi_is_matched_however_it_sends_and_completes(machine: &Machine) {
-    let run = ranks(machine, "+collectives", "mpi_tour", "");
+    let run = ranks(machine, "default", "mpi_tour", "");
     let trace = whole(&run);
     let counts = [10, 20, 21, 30, 31, 40, 40, 50, 51, 60, 61];
     let sizes: Vec<_> = counts.iter().flat_map(|count| [4 * count; 3]).collect();
@@ -122,8 +122,8 @@ pub fn mpi_is_matched_however_it_sends_and_completes(machine: &Machine) {
     assert_eq!(errors(&trace.path), json!([]));
 }
 
-pub fn mpi_is_not_recorded_unless_asked_for(machine: &Machine) {
-    let run = ranks(machine, "default", "mpi_tour", "");
+pub fn mpi_can_be_left_out(machine: &Machine) {
+    let run = ranks(machine, "-collectives", "mpi_tour", "");
     whole(&run).expect(
         "select sum(category = 'kernel'), sum(category = 'communication') from timeline",
         "3|0",
@@ -132,7 +132,7 @@ pub fn mpi_is_not_recorded_unless_asked_for(machine: &Machine) {
 
 pub fn mpi_has_its_slow_rank_named_with_its_line(machine: &Machine) {
     for fault in ["none", "slow"] {
-        let run = ranks(machine, "+collectives", "halo", fault);
+        let run = ranks(machine, "default", "halo", fault);
         assert!(run.status.success(), "{}", run.stderr);
         let (trace, world) = (run.path("job.pftrace"), "MPI_COMM_WORLD 3");
         let summary = report("summary", &trace);
@@ -159,7 +159,7 @@ pub fn mpi_has_its_slow_rank_named_with_its_line(machine: &Machine) {
 }
 
 fn hang(machine: &Machine, fault: &str, rule: &str) {
-    let run = ranks(machine, "+collectives", "halo", fault);
+    let run = ranks(machine, "default", "halo", fault);
     let trace = run.path("job.pftrace");
     assert_eq!(errors(&trace), json!([[rule, 1]]), "{}", run.stderr);
     let finding = report("audit", &trace)["findings"][0].to_string();

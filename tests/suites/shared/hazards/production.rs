@@ -6,8 +6,8 @@ use super::machine::Machine;
 use super::mpi::{errors, ranks};
 use super::{findings, report, whole};
 use crate::reports::lines::place;
-use crate::reports::{Traced, list, named, number};
-use crate::{Facts, Run, Trace};
+use crate::reports::{Traced, assert_near, list, named, number};
+use crate::{Facts, Run, Trace, complete};
 
 const MS: i64 = 1_000_000;
 const PRODUCTION: (&str, &str) = ("TRACER_RECORD", "production");
@@ -134,6 +134,24 @@ pub fn windows_are_compared_exported_and_cut_out(machine: &Machine) {
     let run = traced(&whole(&run)).run("export --steps 33-43 -o piece.pftrace");
     let notes = report("summary", &run.path("piece.pftrace"))["notes"].to_string();
     assert!(notes.contains("add --windows"), "{notes}");
+}
+
+pub fn windows_that_come_by_the_clock_time_a_sample_of_the_replays(machine: &Machine) {
+    for level in ["default", "production"] {
+        let settings =
+            [("TRACER_RECORD", level), ("TRACER_EVERY", "200ms"), ("TRACER_DURATION", "40ms")];
+        let run = machine.preloaded("replays", &settings).quiet();
+        let trace = run.trace();
+        complete(&trace);
+        let summary = traced(&trace).json("summary --windows");
+        let (replays, last) =
+            (Facts::parse(&run.stdout).number("replays"), named(&summary["kernels"], "last"));
+        // A fifth of the time is recorded.
+        assert!((replays / 12..replays / 3).contains(&number(&last["count"])), "{replays}: {last}");
+        assert_near(&named(&summary["kernels"], "work")["count"], 4 * number(&last["count"]), 5);
+        assert!((MS / 10..MS / 9).contains(&number(&last["median_ns"])), "{last}");
+        assert!(summary["notes"].to_string().contains("a sample of the run"), "{summary:#}");
+    }
 }
 
 pub fn production_has_its_slow_rank_named_with_its_line(machine: &Machine) {

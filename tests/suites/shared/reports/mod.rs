@@ -1,7 +1,9 @@
 //! What `tracer summary` and `tracer audit` must say about real programs. On a GPU each program is
 //! traced anew; in CI its stored trace in `tests/data/traces` is read.
 
+pub mod collectives;
 pub mod counters;
+pub mod kernel_lines;
 pub mod lines;
 pub mod rules;
 pub mod summaries;
@@ -83,6 +85,11 @@ macro_rules! test_each_report {
             counters::sampled_counters_measure_known_traffic
             counters::exact_counters_agree_with_ncu
             counters::telemetry_gives_the_energy_and_accounts_for_memory
+            kernel_lines::cuda_kernels_that_overlap_and_run_in_a_graph
+            kernel_lines::triton_kernels
+            collectives::ddp
+            collectives::fsdp
+            collectives::pipeline
             rules::healthy_samples_have_no_finding
             rules::healthy_frameworks_have_no_finding
             summaries::each_cause_of_idle_time_is_what_the_program_measured

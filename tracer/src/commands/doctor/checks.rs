@@ -7,7 +7,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use tracer_settings::cupti_search::{REMEDY, Search};
-use tracer_settings::{Identity, NARROWING, OUTPUT, OutputPattern, RECORD, Settings};
+use tracer_settings::{EVERY, Identity, NARROWING, OUTPUT, OutputPattern, RECORD, Settings};
 use viewer_export::Outline;
 
 use crate::install;
@@ -57,13 +57,13 @@ pub fn trial() -> Result<(String, Result<String>)> {
     let mut sample = Command::new(install::samples()?);
     sample.args(["storm", "--warm-up", "0", "--launches", &TRIAL_KERNELS.to_string()]);
     sample.current_dir(folder.path()).env(OUTPUT, "trial.pftrace").env_remove(RECORD);
-    sample.envs(NARROWING.map(|name| (name, "")));
+    sample.envs(NARROWING.map(|name| (name, ""))).env(EVERY, "");
     sample.envs(
         Settings::from_variables(std::env::vars_os())?
             .cupti
             .map(|path| (tracer_settings::CUPTI, path)),
     );
-    install::inject(&mut sample, &install::library()?, None);
+    install::inject(&mut sample, &install::library()?);
     let ran = sample.output().context("cannot start tracer-samples")?;
     let said =
         String::from_utf8_lossy(&ran.stderr).trim().trim_start_matches("tracer: ").to_owned();

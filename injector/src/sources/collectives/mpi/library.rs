@@ -1,12 +1,14 @@
 //! The program's MPI library, and all in which Open MPI and MPICH differ.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
+use std::path::PathBuf;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use tracer_events::Omitted;
 
 use super::function::element;
-use crate::os::{libraries, stderr};
+use crate::os::libraries;
 use crate::record::{self, Effect};
 
 /// How the names of those begin that keep MPICH's binary interface.
@@ -48,24 +50,26 @@ pub struct Status {
 
 pub static LIBRARY: OnceLock<Option<Library>> = OnceLock::new();
 
+/// The program's calls of MPI are led to the wrappers.
+static EXPECTS_CALLS: AtomicBool = AtomicBool::new(false);
+
+/// The part is on by default, so this is for the reports and not for the program's output.
 fn go_without(why: &str) {
     let message = format!("MPI calls are not recorded: {why}");
-    stderr::say(&format!("{message} (tracing goes on)"));
     record::announce(Effect::NotRecorded(Omitted::Collectives, message));
+}
+
+pub fn expect_calls() {
+    EXPECTS_CALLS.store(true, Relaxed);
 }
 
 /// For a program that has MPI, whose calls do not come to us.
 pub fn say_if_unreached() {
-    let files = libraries::mapped_files();
-    let has = |start: &str| {
-        files.iter().any(|file| {
-            file.file_name().is_some_and(|name| name.to_string_lossy().starts_with(start))
-        })
+    let is_mpi = |file: &PathBuf| {
+        file.file_name().is_some_and(|name| name.to_string_lossy().starts_with("libmpi"))
     };
-    if has("libmpi") && !has(libraries::MPI_LIBRARY) {
-        go_without(
-            "use `tracer run --record +collectives`, or LD_PRELOAD=$(tracer lib-path --mpi)",
-        );
+    if !EXPECTS_CALLS.load(Relaxed) && libraries::mapped_files().iter().any(is_mpi) {
+        go_without("that needs `tracer run`, or the library in LD_PRELOAD");
     }
 }
 

@@ -1,0 +1,36 @@
+//! Sends that wait for room.
+//!
+//! A library keeps a few messages that their receiver has not asked for yet, so a send can end before its own
+//! receive begins. Once that buffer is full, the send waits for the receive of an earlier message.
+
+use rustc_hash::FxHashMap;
+use tracer_events::{Timestamp, TransferKind};
+
+use super::clocks::Clocks;
+use super::matching::{Matching, PartId};
+
+/// Each such send, with the receive that let it go on.
+pub fn held_sends(matching: &Matching, clocks: &Clocks) -> Vec<(PartId, PartId)> {
+    let mut held = Vec::new();
+    for process in 0..matching.processes.len() as u32 {
+        let mut routes = FxHashMap::<_, Vec<(Timestamp, PartId)>>::default();
+        let sends = matching.parts_of(process).filter(|(_, part)| part.kind == TransferKind::Send);
+        for (send, part) in sends.filter(|(_, part)| part.is_over()) {
+            let members = matching.operation(send).map_or(&[][..], |one| matching.members(one));
+            let is_receive = |id: &&PartId| **id != send && matching.part(**id).is_over();
+            let Some(&receive) = members.iter().find(is_receive) else { continue };
+            let arrival = clocks.common(receive.process, matching.part(receive).arrival());
+            let [start, end] =
+                [part.span.start, part.span.end].map(|at| clocks.common(process, at));
+            let earlier = routes.entry((part.communicator, part.peer, part.tag)).or_default();
+            if arrival > end {
+                let last = earlier[..earlier.partition_point(|(at, _)| *at <= end)].last();
+                held.extend(
+                    last.filter(|(at, _)| *at > start).map(|(_, freeing)| (send, *freeing)),
+                );
+            }
+            earlier.push((arrival, receive));
+        }
+    }
+    held
+}
