@@ -48,7 +48,7 @@ AFTER = Contestant("after a window", "tracer", "TRACER_RANGE=start-up", "little"
 PRODUCTION = Contestant("production", "tracer", "TRACER_RECORD=production", "little")
 COUNTERS = Contestant("+counters", "tracer", "TRACER_RECORD=+counters")
 WHOLE_GRAPHS = Contestant("-graph-nodes", "tracer", "TRACER_RECORD=-graph-nodes", "little")
-SAMPLE = Contestant("a twentieth of the time", "tracer", "TRACER_EVERY=200ms TRACER_DURATION=10ms", "little")
+SAMPLE = Contestant("a fiftieth of the time", "tracer", "TRACER_EVERY=500ms TRACER_DURATION=10ms", "little")
 KERNEL_LINES = Contestant("+kernel-lines", "tracer", "TRACER_RECORD=+kernel-lines")
 
 

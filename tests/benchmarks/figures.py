@@ -51,7 +51,7 @@ TARGETS: list[tuple[str, str, Callable[[Heat], float], float]] = [
     (EAGER, "before a window / untraced", over("before a window", "untraced"), 1.02),
     (EAGER, "after a window / untraced", over("after a window", "untraced"), 1.02),
     (GRAPH_DECODING, "default's added time / nsys's", added("default", "nsys"), 1),
-    (GRAPH_DECODING, "a twentieth of the time / untraced", over("a twentieth of the time", "untraced"), 1.1),
+    (GRAPH_DECODING, "a fiftieth of the time / untraced", over("a fiftieth of the time", "untraced"), 1.1),
     (EAGER, "production / untraced", over("production", "untraced"), 1.02),
     (GRAPH_DECODING, "production / untraced", over("production", "untraced"), 1.02),
     (EAGER_DECODING, "production / untraced", over("production", "untraced"), 1.02),

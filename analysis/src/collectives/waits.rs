@@ -46,8 +46,9 @@ impl Waits {
             waits.find(matching, operation);
         }
         for (send, awaited) in held_sends(matching, &waits.clocks) {
-            let start = waits.clocks.common(send.process, matching.part(send).span.start);
-            let wait_ns = waits.arrival(matching, awaited).since(start);
+            let span = matching.part(send).span;
+            let start = waits.clocks.common(send.process, span.start);
+            let wait_ns = waits.arrival(matching, awaited).since(start).min(span.nanoseconds());
             *waits.timing_mut(send) =
                 Timing { wait_ns, awaited, origin: awaited.process, ..Timing::default() };
         }

@@ -17,6 +17,7 @@ pub struct StepFinder {
     ranges: StepRanges,
     /// Only of a trace that has [the host alone](ProcessState::has_host_alone).
     calls: Option<PacingCalls>,
+    is_paused: bool,
     is_after_pause: bool,
     /// When the last pause began.
     paused: Timestamp,
@@ -31,6 +32,11 @@ impl Observer for StepFinder {
             // What an autotuner tries out is part of the compilation, and so of a gap.
             Observation::Operation(operation) if operation.scope().is_compiling => return,
             Observation::Operation(operation) => {
+                // The GPU's work is recorded a moment before the window opens, and then lacks its call.
+                if self.is_paused && operation.launch.is_none() {
+                    self.is_after_pause = true;
+                    self.operations.follow_a_pause();
+                }
                 let is_after_pause = std::mem::take(&mut self.is_after_pause);
                 let since = self.operations.busy_until().filter(|_| !is_after_pause);
                 self.gaps.end_gap(state, operation, since);
@@ -50,9 +56,9 @@ impl Observer for StepFinder {
             Observation::RangeEnded(range, end) if state.groups.get(range.group).is_step => {
                 self.ranges.end_range(range, *end, self.operations.journal.len());
             }
-            Observation::Other(Event::Pause(at)) => self.paused = *at,
+            Observation::Other(Event::Pause(at)) => (self.is_paused, self.paused) = (true, *at),
             Observation::Other(Event::Resume(at)) => {
-                self.is_after_pause = true;
+                (self.is_paused, self.is_after_pause) = (false, true);
                 self.operations.note_pause(at.since(self.paused));
             }
             _ => {}

@@ -1,4 +1,4 @@
-//! `dlsym`, through which JAX and Proton find CUPTI. It also tells us that the program has loaded a library.
+//! `dlsym`, through which JAX and Proton find CUPTI. Python starts each extension with it.
 
 use std::ffi::{CStr, c_char, c_void};
 
@@ -15,15 +15,16 @@ struct Decision {
 }
 
 unsafe extern "C" fn decide(library: *mut c_void, name: *const c_char) -> Decision {
-    if ![libc::RTLD_DEFAULT, libc::RTLD_NEXT].contains(&library) {
-        catch(mpi::follow_new_files);
+    let begins_with = |prefix: &[u8]| {
+        // SAFETY: `dlsym` takes a C string. Sanitisers look up `strlen` before they can serve it.
+        prefix.iter().enumerate().all(|(index, &byte)| unsafe { *name.add(index) } as u8 == byte)
+    };
+    if begins_with(b"PyInit_") && ![libc::RTLD_DEFAULT, libc::RTLD_NEXT].contains(&library) {
+        catch(|| mpi::follow_extension(library));
     }
-    // SAFETY: `dlsym` takes a C string. Sanitisers look up `strlen` before they can serve it.
-    let is_cupti =
-        b"cupti".iter().enumerate().all(|(index, &byte)| unsafe { *name.add(index) } as u8 == byte);
     // SAFETY: as above.
     let ask = || redirect(library, unsafe { CStr::from_ptr(name) });
-    let answer = if is_cupti { catch(ask).flatten() } else { None };
+    let answer = if begins_with(b"cupti") { catch(ask).flatten() } else { None };
     Decision { answer: answer.unwrap_or_default(), otherwise: real_dlsym() }
 }
 

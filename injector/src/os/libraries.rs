@@ -119,6 +119,16 @@ pub fn extent(function: *const c_void) -> Option<std::ops::Range<usize>> {
     Some(function.addr()..function.addr() + size as usize)
 }
 
+/// What the loader has added to the addresses in the library with this handle.
+pub fn bias(library: *mut c_void) -> Option<usize> {
+    let mut map: *const usize = std::ptr::null();
+    // SAFETY: the request gives a `link_map`, which begins with the bias.
+    unsafe {
+        libc::dlinfo(library, libc::RTLD_DI_LINKMAP, (&raw mut map).cast());
+        map.as_ref().copied()
+    }
+}
+
 /// A handle for the library that `function` is in. The program itself has none.
 pub fn holding(function: *const c_void) -> Option<*mut c_void> {
     loaded(&path_of(function)?)

@@ -119,6 +119,8 @@ pub fn keep_time(started: Instant, period: Option<Period>) -> Option<Duration> {
                 .zip(period)
                 .map(|(first, period)| first.saturating_add(period.saturating_mul(timed))),
         };
+        // A window that is late to close must not swallow the next.
+        let due = due.filter(|_| period.is_none() || switch.opened.is_none());
         let opens = due.map(|due| (due.saturating_sub(started.elapsed()), true));
         let closes = plan
             .duration

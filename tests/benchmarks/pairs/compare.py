@@ -56,16 +56,16 @@ class Results:
         for pair in (pair for pair in PAIRS if with_aside or not pair.is_aside):
             before, after = (self.step_ns(pair.name, side) for side in ("before", "after"))
             report = self.explain(pair.name, pair.question)
-            predicted = report["step"]["predicted_ns"] or float("inf")
+            traced, predicted = (report["step"][f"{what}_ns"] for what in ("measured", "predicted"))
             if pair.turns > 1:
                 # What the outer loop adds is in the slow turns, and is taken to stay.
-                added = report["steps"]["mean_with_slow_ns"] - report["step"]["measured_ns"]
-                predicted = (predicted + added) * pair.turns
+                added = report["steps"]["mean_with_slow_ns"] - traced
+                traced, predicted = ((one + added) * pair.turns for one in (traced, predicted))
             errors.append(predicted / after - 1)
             aside += errors[-1:] * pair.is_aside
-            figures = [ms(before), ms(after), ms(predicted), f"{100 * errors[-1]:+.1f} %"]
+            figures = [ms(traced), ms(before), ms(after), ms(predicted), f"{100 * errors[-1]:+.1f} %"]
             rows.append([pair.runs_with, pair.change + " (†)" * pair.is_aside, *figures])
-        table("Program, Change, Before, After, Predicted, Off by", rows)
+        table("Program, Change, Traced, Before, After, Predicted, Off by", rows)
         spread("All pairs", errors)
         if aside:
             spread("Those kept aside (†)", aside)

@@ -10,7 +10,7 @@ int MPI_Sendrecv(void *a, long b, long c, long d, long e, void *f, long g, long 
   return !a && !f && b == 1 && c == 2 && d == 3 && e == 4 && g == 5 && h == 6 && i + j + k + l == 34 ? ANSWER : 0;
 }
 
-void call(void) {
+void PyInit_call(void) {
   /* As mpi4py does it. */
   Sendrecv *large = MPI_Sendrecv_c ? MPI_Sendrecv_c : MPI_Sendrecv;
   printf("%d ", MPI_Sendrecv(NULL, 1, 2, 3, 4, NULL, 5, 6, 7, 8, 9, 10));
@@ -18,9 +18,11 @@ void call(void) {
 }
 #else
 int main(int count, char **words) {
+  const char *name = getenv("ENTRY") ?: "PyInit_call";
   for (int word = 1; word < count; word++) {
-    void (*call)(int, char **) = dlsym(dlopen(words[word], RTLD_NOW), "call");
-    if (call) call(count, words);
+    void *plug_in = dlopen(words[word], RTLD_NOW);
+    void (*call)(void) = dlsym(plug_in, name);
+    if (call) call();
   }
 }
 #endif

@@ -61,6 +61,7 @@ pub fn scrub(from: &Path, to: &Path) {
                 Event::Alloc(block) => stack(&mut block.stack),
                 Event::Finding(finding) => stack(&mut finding.stack),
                 Event::HostSample(sample) => frames(&mut sample.stack),
+                Event::CommunicationBegin(begin) => begin.stack.iter_mut().for_each(frames),
                 Event::OpDetails(details) => {
                     details.site.iter_mut().for_each(|site| frames(&mut site.stack))
                 }

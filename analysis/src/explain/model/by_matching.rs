@@ -90,13 +90,22 @@ pub fn add(
         }
     }
     let member = |id: PartId| sides.get(&id.process)?.member(matching.part(id));
+    let at_its_call = |member: Member| match member.arrives {
+        Side::Kernel(kernel) => {
+            let call = windows[member.process].1.operations[kernel].call?;
+            Some(Member { arrives: Side::Call(call), ..member })
+        }
+        Side::Call(_) => Some(member),
+    };
     for (send, receive) in held_sends(matching, &clocks) {
-        meetings.all.extend(member(send).zip(member(receive)).map(|(send, receive)| Meeting {
-            name: TransferKind::Send.name().into(),
-            awaited: vec![receive],
-            waiting: vec![send],
-            must_wait: false,
-        }));
+        meetings.all.extend(member(send).zip(member(receive).and_then(at_its_call)).map(
+            |(send, receive)| Meeting {
+                name: TransferKind::Send.name().into(),
+                awaited: vec![receive],
+                waiting: vec![send],
+                must_wait: false,
+            },
+        ));
     }
     Ok(())
 }

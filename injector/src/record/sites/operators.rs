@@ -12,6 +12,7 @@ use tracer_events::Name;
 
 use super::SiteId;
 use crate::os::panics::lock;
+use crate::record::state;
 
 /// The reports go off after so many launches that were all known. This doubles whenever that was too soon.
 const FIRST_PATIENCE: u32 = 1000;
@@ -30,7 +31,8 @@ const BOOKKEEPING: &str = "record_param_comms";
 static SWITCH: OnceLock<fn(bool)> = OnceLock::new();
 /// How often they have been switched. It is odd while they are on.
 static SWITCHED: AtomicU32 = AtomicU32::new(0);
-static SWITCHING: Mutex<()> = Mutex::new(());
+/// Held while they are switched. It says whether PyTorch has begun to end.
+static HAS_ENDED: Mutex<bool> = Mutex::new(false);
 /// They are off only because no capture window is open.
 static IS_RESTING: AtomicBool = AtomicBool::new(false);
 static PATIENCE: AtomicU32 = AtomicU32::new(FIRST_PATIENCE);
@@ -38,8 +40,10 @@ static LAUNCHES_LEFT: AtomicU32 = AtomicU32::new(0);
 static LAST_NUMBER: AtomicU32 = AtomicU32::new(0);
 
 fn switch(on: bool) {
-    let _switching = lock(&SWITCHING);
-    if let Some(switch) = SWITCH.get().filter(|_| (SWITCHED.load(Relaxed) % 2 == 1) != on) {
+    let has_ended = lock(&HAS_ENDED);
+    if let Some(switch) =
+        SWITCH.get().filter(|_| !*has_ended && (SWITCHED.load(Relaxed) % 2 == 1) != on)
+    {
         SWITCHED.fetch_add(1, Relaxed);
         switch(on);
     }
@@ -50,6 +54,16 @@ pub fn learn_with(reports: fn(bool)) {
     SWITCHED.store(1, Relaxed);
     LAUNCHES_LEFT.store(FIRST_PATIENCE, Relaxed);
     SWITCH.get_or_init(|| reports);
+    // Handlers run last to first, so this one runs before PyTorch frees its list of callbacks.
+    // SAFETY: the handler is a plain function that is never unloaded.
+    unsafe { libc::atexit(stop_switching) };
+}
+
+extern "C" fn stop_switching() {
+    // A forked child switches nothing, and the lock's holder may not exist there.
+    if state::is_on() {
+        *lock(&HAS_ENDED) = true;
+    }
 }
 
 /// Outside a capture window nothing is learnt, so nothing else would turn the reports off.

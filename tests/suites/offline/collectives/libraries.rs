@@ -39,36 +39,49 @@ fn a_program_without_mpi_finds_none() {
     assert_eq!(Run::new(Command::new(built("tracer")).args(words)).stdout, "False\n");
 }
 
+/// Runs `mpi_tour.c`, built with `flags`, after these words.
+fn tour(machine: &Machine, name: &str, flags: &str, before: &[&str]) -> Run {
+    let cupti = format!("TRACER_CUPTI={}", built("libsimulator.so").display());
+    let flags = Vec::from_iter(flags.split(' ').chain(["-l:libmpi.so.40"]));
+    let program = machine.build_as("mpi_tour", name, &flags);
+    let run = launch("default", &[&["env", &cupti], before, &[program.to_str().unwrap()]].concat());
+    assert!(run.status.success(), "{name}: {}", run.stderr);
+    run
+}
+
 #[test]
 fn calls_are_found_however_the_program_is_linked() {
     let machine = Machine::new(true);
-    let host = machine.build("mpi_scopes", &[]);
-    let cupti = format!("TRACER_CUPTI={}", built("libsimulator.so").display());
-    for (name, flags) in [
-        ("lazy", "-Wl,-z,lazy"),
-        ("read-only", "-Wl,-z,now,-z,relro -fno-plt"),
-        ("fixed", "-no-pie -fno-pie"),
-        ("plug-in.so", "-shared -fPIC -Dmain=call"),
+    let python = ["python3", "-c", "import ctypes, sys; ctypes.CDLL(sys.argv[1]).PyInit_tour()"];
+    for (name, flags, before) in [
+        ("lazy", "-Wl,-z,lazy", &[][..]),
+        ("read-only", "-Wl,-z,now,-z,relro -fno-plt", &[]),
+        ("fixed", "-no-pie -fno-pie", &[]),
+        ("extension.so", "-shared -fPIC -Dmain=PyInit_tour", &python),
     ] {
-        let flags = Vec::from_iter(flags.split(' ').chain(["-l:libmpi.so.40"]));
-        let program = machine.build_as("mpi_tour", name, &flags);
-        let mut words = vec!["env", &cupti];
-        words.extend(name.ends_with(".so").then(|| host.to_str().unwrap()));
-        words.push(program.to_str().unwrap());
-        let run = launch("default", &words);
-        assert!(run.status.success(), "{name}: {}", run.stderr);
+        let run = tour(&machine, name, flags, before);
         assert_eq!(matched_messages(&run.path("job.pftrace")).len(), 33, "{name}");
+        assert!(!report("summary", &run.path("job.pftrace")).to_string().contains("not recorded"));
     }
 }
 
 #[test]
-fn without_preloading_the_reports_say_that_mpi_is_missing() {
+fn the_reports_say_when_calls_go_past_us() {
     let machine = Machine::new(true);
-    let program = machine.build("mpi_tour", &["-l:libmpi.so.40"]);
-    let run = launch("default", &["env", "-u", "LD_PRELOAD", program.to_str().unwrap()]);
-    let summary = report("summary", &run.path("job.pftrace"));
-    assert!(summary.to_string().contains("or the library in LD_PRELOAD"), "{summary:#}");
-    assert_eq!(summary["collectives"], json!([]));
+    let host = machine.build("mpi_scopes", &[]);
+    for run in [
+        tour(&machine, "plain", "-O1", &["env", "-u", "LD_PRELOAD"]),
+        tour(
+            &machine,
+            "plug-in.so",
+            "-shared -fPIC -Dmain=call",
+            &["ENTRY=call", host.to_str().unwrap()],
+        ),
+    ] {
+        let summary = report("summary", &run.path("job.pftrace"));
+        assert!(summary.to_string().contains("MPI calls are not recorded"), "{summary:#}");
+        assert_eq!(summary["collectives"], json!([]));
+    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use tracer_tests::reports::{Traced, assert_near, list, number};
+use tracer_tests::repository;
 
 fn explain(name: &str, flags: &str) -> Value {
     Traced::stored(name).json(&format!("explain {flags}"))
@@ -99,4 +100,29 @@ fn jax_waits_for_its_loss_without_a_call() {
     let all_ns: i64 = list(&steady["kernels"]).iter().map(|row| number(&row["total_ns"])).sum();
     let saved = json!(number(&step["untraced_ns"]) - number(&step["predicted_ns"]));
     assert_near(&saved, all_ns / number(&steady["count"]) / 2, 5);
+}
+
+#[test]
+fn a_prediction_is_near_what_the_change_really_gained() {
+    let folder = repository("tests/data/traces/pairs");
+    let untraced: Value =
+        serde_json::from_slice(&std::fs::read(folder.join("untraced.json")).unwrap()).unwrap();
+    for (name, question, percent) in [
+        ("kernel", "--scale solve=0.5", 2),
+        ("side-stream", "--scale monitor=0.5", 2),
+        ("host", "--scale prepare=0.5", 3),
+        ("hidden-host", "--scale prepare=0.5", 2),
+        ("copy", "--overlap-copy *", 3),
+        ("dataset", "--hide-input", 5),
+        ("eager", "--graph *", 5),
+        ("module", "--scale module:head=0.5", 3),
+        ("one-read", "--drop-sync *", 2),
+        ("jax-read", "--drop-sync *", 15),
+        ("ddp", "--keep-pace 1", 20),
+    ] {
+        let mut rounds = Vec::from_iter(list(&untraced[name]["after"]).iter().map(number));
+        rounds.sort();
+        let report = Traced::in_folder(&folder, name).json(&format!("explain {question}"));
+        assert_near(&report["step"]["predicted_ns"], rounds[1], percent);
+    }
 }

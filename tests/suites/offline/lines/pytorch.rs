@@ -63,6 +63,19 @@ fn each_version_gives_modules_operators_and_inputs() {
 
 #[test]
 #[ignore = "needs PyTorch: run scripts/test-pytorch"]
+fn a_window_that_opens_while_pytorch_ends_does_not_call_it() {
+    let machine = Machine::new(true);
+    for python in std::env::var("TORCH_PYTHONS").unwrap().split_whitespace() {
+        let mut command = machine.python(python, "lines/callbacks.py");
+        command
+            .arg(machine.step_library())
+            .envs([("TRACER_EVERY", "2ms"), ("TRACER_DURATION", "1ms")]);
+        Run::preloaded(&mut command).quiet();
+    }
+}
+
+#[test]
+#[ignore = "needs PyTorch: run scripts/test-pytorch"]
 fn operators_are_not_followed_outside_a_window() {
     let machine = Machine::new(true);
     for python in std::env::var("TORCH_PYTHONS").unwrap().split_whitespace() {

@@ -1,9 +1,9 @@
 //! How many steps each kind of program has, and how long they take.
 
 use serde_json::json;
-use tracer_events::{Event, StreamId};
+use tracer_events::{CorrelationId, Event, GpuOp, StreamId};
 use tracer_tests::program::{ARG_MAX, EMBEDDING, LAUNCH, Program, elementwise, training_step};
-use tracer_tests::script::at;
+use tracer_tests::script::{Script, at, kernel};
 
 use super::{US, folder, looping, steps};
 
@@ -268,6 +268,23 @@ fn the_time_outside_capture_windows_is_in_no_step() {
         program
     });
     expect(&program, 18, STEP);
+    assert_eq!(steps(&program)["slow"]["count"], 0);
+}
+
+#[test]
+fn work_that_comes_just_ahead_of_a_window_brings_no_pause_into_a_step() {
+    let program = looping(3, |program, _| {
+        program.repeat(9, |program, _| _ = program.launch("work(int)", 1000).wait());
+        program.script.add(Event::Pause(at(program.now)));
+        program.work(5_000_000);
+        let (now, mut elsewhere) = (program.now, Script::default());
+        let early =
+            elsewhere.launch("cudaLaunchKernel", [now; 2], kernel("work(int)"), [now, now + 1000]);
+        program.script.add(Event::Gpu(GpuOp { correlation: CorrelationId(1 << 20), ..early }));
+        program.work(1000);
+        program.script.add(Event::Resume(at(program.now)));
+        program
+    });
     assert_eq!(steps(&program)["slow"]["count"], 0);
 }
 

@@ -150,6 +150,10 @@ pub fn windows_that_come_by_the_clock_time_a_sample_of_the_replays(machine: &Mac
         assert!((replays / 12..replays / 3).contains(&number(&last["count"])), "{replays}: {last}");
         assert_near(&named(&summary["kernels"], "work")["count"], 4 * number(&last["count"]), 5);
         assert!((MS / 10..MS / 9).contains(&number(&last["median_ns"])), "{last}");
+        assert!(
+            number(&summary["steps"]["slow"]["extra_ns"]) < 160 * MS,
+            "a pause is in a step: {summary:#}"
+        );
         assert!(summary["notes"].to_string().contains("a sample of the run"), "{summary:#}");
     }
 }

@@ -3,11 +3,11 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::path::PathBuf;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use tracer_events::Omitted;
 
 use super::function::element;
+use crate::os::imports::{self, Import};
 use crate::os::libraries;
 use crate::record::{self, Effect};
 
@@ -50,8 +50,17 @@ pub struct Status {
 
 pub static LIBRARY: OnceLock<Option<Library>> = OnceLock::new();
 
-/// The program's calls of MPI are led to the wrappers.
-static EXPECTS_CALLS: AtomicBool = AtomicBool::new(false);
+/// Code that communicates has one of these.
+const USUAL_CALLS: [&CStr; 8] = [
+    c"MPI_Send",
+    c"MPI_Isend",
+    c"MPI_Recv",
+    c"MPI_Irecv",
+    c"MPI_Sendrecv",
+    c"MPI_Allreduce",
+    c"MPI_Bcast",
+    c"MPI_Barrier",
+];
 
 /// The part is on by default, so this is for the reports and not for the program's output.
 fn go_without(why: &str) {
@@ -59,17 +68,21 @@ fn go_without(why: &str) {
     record::announce(Effect::NotRecorded(Omitted::Collectives, message));
 }
 
-pub fn expect_calls() {
-    EXPECTS_CALLS.store(true, Relaxed);
-}
-
-/// For a program that has MPI, whose calls do not come to us.
+/// For a program with calls of MPI that do not come to us.
 pub fn say_if_unreached() {
     let is_mpi = |file: &PathBuf| {
         file.file_name().is_some_and(|name| name.to_string_lossy().starts_with("libmpi"))
     };
-    if !EXPECTS_CALLS.load(Relaxed) && libraries::mapped_files().iter().any(is_mpi) {
-        go_without("that needs `tracer run`, or the library in LD_PRELOAD");
+    let goes_past = |import: Import| {
+        USUAL_CALLS.contains(&&*import.name)
+            && !import.bound_to().is_some_and(|to| libraries::is_ours(to))
+    };
+    if libraries::mapped_files().iter().any(is_mpi)
+        && imports::named("MPI_", None).into_iter().any(goes_past)
+    {
+        go_without(
+            "that needs `tracer run` or LD_PRELOAD, and callers that the program is linked to or Python imports",
+        );
     }
 }
 

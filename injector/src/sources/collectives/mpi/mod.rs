@@ -12,4 +12,4 @@ mod transfers;
 
 pub use self::call::record;
 pub use self::function::{Arguments, Completes, Function, Operation, Size};
-pub use self::library::{expect_calls, follow, say_if_unreached};
+pub use self::library::{follow, say_if_unreached};
