@@ -55,7 +55,7 @@ def cuda(arena: Arena, options: argparse.Namespace) -> Results:
 
 def pytorch(arena: Arena, options: argparse.Namespace) -> Results:
     workloads = pytorch_workloads(options)
-    contestants = [one for one in COMMON + OURS if one not in (who.CALLBACKS, who.DRIVER)]
+    contestants = [who.UNTRACED, who.FLOOR, who.NSYS, who.BEFORE, who.AFTER, who.PRODUCTION, who.LIGHT, who.DEFAULT]
     times, _ = compete(arena, STEPS, [*contestants, who.TORCH], workloads, options.heats)
     return {"times": times}
 
@@ -74,7 +74,7 @@ def decoding(arena: Arena, options: argparse.Namespace) -> Results:
         Workload("decode-graph", figures.GRAPH_DECODING, 40, 4 * options.rounds),
         Workload("decode", figures.EAGER_DECODING, 5, 2 * options.rounds),
     ]
-    contestants = [who.DEFAULT, who.SAMPLE, who.WHOLE_GRAPHS, who.PRODUCTION]
+    contestants = [who.BLIND, who.DEFAULT, who.SAMPLE, who.WHOLE_GRAPHS, who.PRODUCTION]
     times, _ = compete(arena, STEPS, [who.UNTRACED, who.FLOOR, who.NSYS, *contestants], workloads, options.heats)
     return {"times": times}
 

@@ -81,6 +81,7 @@ impl Timeline {
         }
         pending.is_in_pause = !self.pauses.is_recording();
         pending.awaited = !pending.is_in_pause && self.parts.has(Part::Gpu);
+        self.graphs.has_recorded_launch |= pending.awaited && pending.kind == Launch::Graph;
         let by_node =
             pending.awaited && pending.kind == Launch::Graph && self.parts.has(Part::GraphNodes);
         let Some(graph) = self.graphs.get(graph).filter(|_| by_node) else {

@@ -103,11 +103,13 @@ impl Timeline {
         let RawOp { start, end, node, work, .. } = raw;
         let is_kernel = matches!(work, RawWork::Kernel(..));
         let mut origin = correlation.and_then(|id| self.launches.claim(id, is_kernel));
-        // Another profiler asked for it, while we were not recording GPU work.
-        let is_theirs = origin.as_ref().is_none_or(|origin| origin.is_in_pause)
-            && self.is_shared
+        // Another profiler asked for it, or it came just after a window. Without calls, that cannot be told.
+        let may_follow_window =
+            self.graphs.has_recorded_launch && correlation.is_some() && self.lost.host_records == 0;
+        let is_outside = origin.as_ref().is_none_or(|origin| origin.is_in_pause)
+            && (self.is_shared || may_follow_window)
             && self.pauses.last.is_some();
-        if !self.parts.has(Part::Gpu) || is_theirs {
+        if !self.parts.has(Part::Gpu) || is_outside {
             return;
         }
         let (thread, called) = origin.as_ref().map(|origin| (origin.thread, origin.began)).unzip();

@@ -51,6 +51,8 @@ pub struct GraphLaunch {
 #[derive(Default)]
 pub struct Graphs {
     pub has_conditions: bool,
+    /// From then on, CUPTI's records stay on for a moment after each window.
+    pub has_recorded_launch: bool,
     by_handle: FxHashMap<Handle, Graph>,
     launches: FxHashMap<GraphId, VecDeque<GraphLaunch>>,
 }

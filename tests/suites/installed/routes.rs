@@ -63,6 +63,7 @@ fn works(prefix: &Path) {
         let mut bash = shell(prefix, home.path(), script);
         let recording = repository("tests/data/recordings/streams.json.gz");
         bash.env("replay", built("tracer-replay")).env("recording", recording);
+        bash.env("throwing", repository("tests/programs/throwing.cc"));
         let run = Run::new(bash.env("linked", repository("tests/programs/linked.c")));
         assert!(run.status.success(), "{script}: {}", run.stderr);
         run
@@ -78,6 +79,8 @@ fn works(prefix: &Path) {
         cc $linked -I "$(tracer include-path)" -L $library -Wl,-rpath,$library -ltracer -ldl -rdynamic
         ./a.out"#;
     assert!(run(link).stdout.starts_with("start=api\nbefore=0,0,0\n"));
+    let throw = "c++ -shared -fPIC -DENGINE $throwing -o engine.so; c++ $throwing -ldl; tracer run -- ./a.out ./engine.so";
+    assert_eq!(run(throw).stdout, "out of memory\n");
     assert!(std::fs::read(prefix.join("bin/tracer")).unwrap().starts_with(b"\x7fELF"));
 }
 

@@ -42,8 +42,6 @@ fn it_holds_the_header_the_licences_and_the_types() {
 #[test]
 #[ignore = "slow: run scripts/test-slow"]
 fn it_is_stripped_and_needs_nothing_but_glibc_2_28() {
-    let library = FROM_WHEEL.join("libexec/cuda-tracer/libtracer.so");
-    let exported = succeed(Command::new("nm").args(["--dynamic", "--defined-only"]).arg(library));
     for file in NATIVE {
         let read =
             |flag| succeed(Command::new("readelf").args(["-W", flag]).arg(FROM_WHEEL.join(file)));
@@ -53,24 +51,17 @@ fn it_is_stripped_and_needs_nothing_but_glibc_2_28() {
             assert!(is_known || line.contains("[ld-linux"), "{file}: {line}");
         }
         // A library can be linked with symbols that nothing defines. They have no version.
-        // The wrappers that MPI's names lead to are the exception, if our main library has them.
         let symbols = read("--dyn-syms");
-        let is_ours = |line: &str| {
-            let name = line.rsplit(' ').next().unwrap();
-            file.ends_with("_mpi.so")
-                && exported.lines().any(|own| own.ends_with(&format!(" {name}")))
-        };
-        let unversioned = |line: &&str| {
-            line.contains("GLOBAL")
-                && line.contains(" UND ")
-                && !line.contains('@')
-                && !is_ours(line)
-        };
+        let unversioned =
+            |line: &&str| line.contains("GLOBAL") && line.contains(" UND ") && !line.contains('@');
         assert_eq!(symbols.lines().find(unversioned), None, "{file}");
 
         let needs = read("--version-info");
         let versions =
             needs.lines().filter_map(|line| line.split("Name: ").nth(1)?.split(' ').next());
+        // Every system with that glibc has these versions of the unwinder.
+        let versions =
+            versions.filter(|version| !["GCC_3.0", "GCC_3.3", "GCC_4.2.0"].contains(version));
         let minor =
             |version: &str| version.strip_prefix("GLIBC_2.")?.split('.').next()?.parse().ok();
         let newest = versions.map(|version| (minor(version).unwrap_or(u32::MAX), version)).max();

@@ -9,7 +9,7 @@ use tracer_analysis::summary::FullSummary;
 use tracer_analysis::units::{percent, share, time};
 use tracer_analysis::{ProcessAnalysis, ProcessResult};
 use tracer_events::Step;
-use tracer_settings::{LaterPart, Settings, Start, Window};
+use tracer_settings::{LaterPart, Period, Settings, Start, Window};
 
 use crate::config::Config;
 use crate::output::{OutputFile, Written};
@@ -55,7 +55,9 @@ fn verdict(full: &FullSummary) -> Vec<String> {
         ));
     }
     let by_line = steady.map_or(&full.lines, |steps| &steps.steady.lines);
-    if let Some(row) = by_line.lines.first().filter(|row| row.gpu_ns > by_line.without_line_ns) {
+    let most = by_line.lines.first().filter(|row| row.gpu_ns > by_line.without_line_ns);
+    // A stripped program has only addresses.
+    if let Some(row) = most.filter(|row| !row.name.starts_with("0x")) {
         let each = if steady.is_some() { " a step" } else { "" };
         lines.push(format!(
             "The line with most GPU time is {}: {}{each}.",
@@ -101,7 +103,12 @@ fn digest(inputs: &mut [Input], bytes: u64) -> Result<Digest> {
         ));
     }
     let explanation = explainer.finish(&audit.findings, &question)?;
-    lines.extend(render::explain::in_brief(&explanation).next());
+    // A program that has crashed or hung needs no advice on its speed yet.
+    lines.extend(
+        render::explain::in_brief(&explanation)
+            .next()
+            .filter(|_| explanation.audit_errors.is_empty()),
+    );
     Ok(Digest { lines, steps: all_steps, lacks_a_window })
 }
 
@@ -120,8 +127,11 @@ fn conclude(Written { path, bytes }: &Written) -> Result<bool> {
 }
 
 /// When the settings let the processes record, unless that is always.
-fn window(settings: &Settings) -> Option<String> {
+fn window(settings: &Settings, period: Option<Period>) -> Option<String> {
     let Window { delay, duration, range, occurrences } = &settings.window;
+    if let Some((period, duration)) = period.zip(*duration) {
+        return Some(format!("in {duration:?} of every {:?}", period.length()));
+    }
     let from = match (settings.start, delay, range) {
         (Start::Api, ..) => "after tracer_start".into(),
         (Start::Profiler, ..) => "after cudaProfilerStart".into(),
@@ -139,11 +149,11 @@ fn window(settings: &Settings) -> Option<String> {
     })
 }
 
-pub fn say_all(written: &Written, inputs: &[Input], settings: &Settings) {
+pub fn say_all(written: &Written, inputs: &[Input], settings: &Settings, period: Option<Period>) {
     announce::trace(written, inputs);
     if settings.record.has_later(LaterPart::BetweenWindows) {
         say("GPU work is recorded only in capture windows, which the reports read with --windows");
-    } else if let Some(window) = window(settings) {
+    } else if let Some(window) = window(settings, period) {
         say(&format!("only what ran {window} was recorded"));
     }
     // Neither an error nor a bug here may cost the program its exit status.

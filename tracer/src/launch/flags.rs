@@ -7,7 +7,8 @@ use std::path::Path;
 use anyhow::{Result, anyhow};
 use tracer_settings::{
     CUPTI, DELAY, DURATION, EVERY, EXACT_COUNT, EXACT_KERNELS, HOST_RATE, KEEP, MAX_SIZE, METRICS,
-    OCCURRENCES, OUTPUT, RANGE, RANKS, RECORD, SAMPLE_INTERVAL, START, Settings, all_variables,
+    OCCURRENCES, OUTPUT, Period, RANGE, RANKS, RECORD, SAMPLE_INTERVAL, START, Settings,
+    all_variables,
 };
 
 const WINDOWS: &str = "When to record";
@@ -141,6 +142,13 @@ impl Flags {
             }
         }
         message
+    }
+
+    pub fn period(&self) -> Option<Period> {
+        match &self.every {
+            Some(text) => text.to_str()?.parse().ok(),
+            None => Period::from_environment(),
+        }
     }
 
     pub fn settings(&self) -> Result<Settings> {

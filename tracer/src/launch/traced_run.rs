@@ -93,7 +93,7 @@ pub fn trace(mut program: Command, redirect: Redirect, flags: &Flags) -> Result<
     let trace = match staging.join(&output, &who.host) {
         Ok(Joined::Trace { written, inputs, lacks_a_process }) => {
             if !flags.is_for_gate {
-                closing_lines::say_all(&written, &inputs, &settings);
+                closing_lines::say_all(&written, &inputs, &settings, flags.period());
             }
             if lacks_a_process { Trace::LacksAProcess } else { Trace::Written }
         }

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tracer_events::{Direction, Name};
+use tracer_events::{Direction, Name, Span};
 
 use super::candidates::{Candidate, largest};
 use crate::explain::model::effects::Effects;
@@ -34,6 +34,28 @@ fn reads(process: &Process) -> impl Iterator<Item = (usize, usize)> {
     (0..process.window.calls.len()).filter_map(|call| Some((call, copy_of(process, call)?)))
 }
 
+/// JAX copies on a thread of its own. The line is where the main thread stood between the last launch and the copy.
+fn sampled_place<'a>(process: &'a Process, copies: &BTreeSet<usize>) -> Option<&'a Name> {
+    let window = &process.window;
+    let (main, mut counts) =
+        (window.threads.values().find(|thread| thread.is_main)?, BTreeMap::new());
+    for &copy in copies {
+        let kernel = window.operations[..copy].iter().rfind(|operation| operation.copy.is_none());
+        let Some(launch) = kernel.and_then(|kernel| kernel.call) else { continue };
+        let span = Span::new(window.calls[launch].span.end, window.operations[copy].span.end);
+        for activity in
+            main.samples_in(span).iter().map(|sample| &window.activities[sample.activity])
+        {
+            *counts.entry(&activity.place).or_insert(0.0) += 1.0;
+        }
+    }
+    let all: f64 = counts.values().sum();
+    largest(counts)
+        .next()
+        .filter(|(_, count)| *count >= 2.0 && *count > all / 2.0)
+        .map(|(place, _)| place)
+}
+
 pub fn candidates<'a>(process: &'a Process) -> Vec<Candidate<'a>> {
     let window = &process.window;
     let (mut copies, mut waits) = (BTreeMap::<_, BTreeSet<_>>::new(), BTreeMap::new());
@@ -62,6 +84,7 @@ pub fn candidates<'a>(process: &'a Process) -> Vec<Candidate<'a>> {
             let own = reads(process).filter(|(call, _)| sync_place(process, *call) == place);
             own.map(|(call, _)| effects.drop_sync(process, call)).count() > 0
         };
+        let place = place.or_else(|| sampled_place(process, &copies[&None]));
         let line = place.map(|place| format!(" at {place}")).unwrap_or_default();
         let message = format!("reading a value back{line} empties the GPU's queue {often}");
         Candidate {

@@ -123,6 +123,11 @@ impl Buffers {
         pool.report_progress();
     }
 
+    /// All records that were made before this have come back.
+    pub fn whole_until(&self) -> Timestamp {
+        lock(&self.pool).progress.whole_until
+    }
+
     pub fn withholds_too_much(&self) -> bool {
         let lent = &lock(&self.pool).lent;
         let filled = || lent.values().filter(|loan| loan.is_half_full()).count();

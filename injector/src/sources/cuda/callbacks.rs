@@ -1,6 +1,8 @@
 //! The entry and exit of each CUDA call, on the program's threads. A launch costs two clock reads
 //! and three records.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use cupti_sys::*;
 use tracer_events::{ContextKind, LaunchAttributes};
 use tracer_settings::Part;
@@ -63,6 +65,9 @@ impl Call<'_> {
             if api.info.launch == Some(Launch::Graph) && !data.functionParams.is_null() {
                 // SAFETY: the runtime's and the driver's graph launch both take the graph first.
                 graph = unsafe { *data.functionParams.cast::<CUgraphExec>() }.into();
+                if is_in_window {
+                    client.has_recorded_a_graph.store(true, Relaxed);
+                }
             }
             let has_site = api.has_site && (depth == 0 || is_first_launch);
             let mut site = SiteRef::default();

@@ -1,9 +1,10 @@
 //! All that the CUDA source keeps, and the changes that involve several of its pieces.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, Once};
 
 use cupti_sys::*;
-use tracer_events::{DeviceId, Omitted};
+use tracer_events::{DeviceId, Omitted, Timestamp};
 use tracer_settings::{Part, Parts};
 
 use super::apis::Apis;
@@ -14,6 +15,7 @@ use super::other_profiler::{OtherProfiler, Proxy};
 use super::subscription::Subscription;
 use super::teardown::Teardown;
 use super::{kinds, paging};
+use crate::os::clock;
 use crate::os::panics::lock;
 use crate::record::{Effect, Thread, go_without};
 use crate::sources::source::{Setup, SourceThread};
@@ -29,6 +31,9 @@ const RESOURCE_CALLBACKS: [CUpti_CallbackIdResource; 8] = [
     CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED,
 ];
 
+/// A launch that began in a window has its records by this long after the window.
+const LONGEST_LAUNCH_NS: u64 = 1_000_000;
+
 pub struct Client {
     pub setup: &'static Setup,
     pub parts: Parts,
@@ -43,8 +48,10 @@ pub struct Client {
     /// Those that have had a context.
     gpus: Mutex<Vec<DeviceId>>,
     pools_followed: Once,
-    /// Held while GPU work is switched on or off, so that the last flush can wait for that.
-    pub switching: Mutex<()>,
+    /// Held while GPU work is switched on or off, so that the last flush can wait for that. It holds
+    /// when the last window closed, as long as CUPTI's records are still on after that.
+    pub switching: Mutex<Option<Timestamp>>,
+    pub has_recorded_a_graph: AtomicBool,
 }
 
 impl Client {
@@ -64,6 +71,7 @@ impl Client {
             gpus: Mutex::default(),
             pools_followed: Once::new(),
             switching: Mutex::default(),
+            has_recorded_a_graph: AtomicBool::new(false),
         }
     }
 
@@ -103,8 +111,29 @@ impl Client {
     }
 
     pub fn record_gpu_work(&self, on: bool) -> Result<(), String> {
-        let _switching = lock(&self.switching);
+        let mut closed = lock(&self.switching);
         self.follow_launches(|reasons| reasons.is_in_window = on);
+        // CUPTI 13.0 ends a graph's nodes tens of milliseconds late if its records go off while the graph runs.
+        *closed = (!on && self.has_recorded_a_graph.load(Relaxed)).then(clock::now);
+        if closed.is_some() {
+            self.flusher.wake();
+            return Ok(());
+        }
+        self.switch_records(on)
+    }
+
+    /// Turns the records off once the last window's work has been delivered. Returns since when that is awaited.
+    pub fn finish_closing(&self) -> Option<Timestamp> {
+        let mut closed = lock(&self.switching);
+        let is_delivered =
+            |at: &mut Timestamp| self.buffers.whole_until() > at.plus(LONGEST_LAUNCH_NS);
+        if closed.take_if(is_delivered).is_some() {
+            let _ = self.switch_records(false);
+        }
+        *closed
+    }
+
+    fn switch_records(&self, on: bool) -> Result<(), String> {
         if self.subscription.is_closed() || !self.parts.has(Part::Gpu) {
             return Ok(());
         }

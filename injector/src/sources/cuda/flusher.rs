@@ -15,6 +15,7 @@ use crate::record::{self, Effect, inbox, state};
 use crate::sources::source::Request;
 
 const FLUSH_EVERY: Duration = Duration::from_millis(100);
+const SOONEST_FLUSH: Duration = Duration::from_millis(1);
 /// How long `exec` waits for running work.
 const PATIENCE_BEFORE_EXEC: Duration = Duration::from_millis(200);
 
@@ -27,7 +28,12 @@ pub fn start(client: &'static Client) -> Result<(), String> {
 
 fn run(client: &'static Client) {
     loop {
-        std::thread::park_timeout(FLUSH_EVERY);
+        // Until a window's work is delivered, the program pays for records that nobody wants.
+        let awaited =
+            client.finish_closing().map(|closed| Duration::from_nanos(clock::now().since(closed)));
+        std::thread::park_timeout(
+            awaited.map_or(FLUSH_EVERY, |long| (long / 4).clamp(SOONEST_FLUSH, FLUSH_EVERY)),
+        );
         let [_flush, before_exec, stop] =
             Request::ALL.map(|request| client.flusher.take_request(request as usize));
         if client.subscription.is_closed() || !state::is_on() {

@@ -85,6 +85,17 @@ pub fn end_open_kernels(at: u64) {
     }
 }
 
+/// As CUPTI 13.0 does when its records go off.
+fn spoil_running_nodes() {
+    let state = lock(&STATE);
+    let kernels = state.buffers.iter().flat_map(|buffer| &buffer.kernels);
+    for (place, _) in kernels.filter(|(_, end)| *end > now() && *end != work::OPEN_END) {
+        // SAFETY: the record is a kernel's, in a buffer that we still hold.
+        let record = unsafe { &mut *(*place as *mut CUpti_ActivityKernel8) };
+        record.end += if record.graphId == 0 { 0 } else { 50_000_000 };
+    }
+}
+
 pub fn kernel(record: CUpti_ActivityKernel8) {
     add(record.kind, record, Some(record.end));
 }
@@ -160,6 +171,9 @@ exported! {
         done(lock(&STATE).kinds.insert(kind))
     }
     fn cuptiActivityDisable(kind: CUpti_ActivityKind) {
+        if kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL {
+            spoil_running_nodes();
+        }
         done(lock(&STATE).kinds.remove(&kind))
     }
     fn cuptiActivityFlushAll(flags: u32) {

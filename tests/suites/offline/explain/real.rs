@@ -126,3 +126,8 @@ fn a_prediction_is_near_what_the_change_really_gained() {
         assert_near(&report["step"]["predicted_ns"], rounds[1], percent);
     }
 }
+
+#[test]
+fn a_read_that_jax_makes_on_its_own_thread_has_the_line_that_asked_for_it() {
+    assert_eq!(column(&explain("jax-sampled", ""), "place")[0], "<module> (jax_recompile.py:46)");
+}

@@ -7,7 +7,7 @@ use super::mpi::{errors, ranks};
 use super::{findings, report, whole};
 use crate::reports::lines::place;
 use crate::reports::{Traced, assert_near, list, named, number};
-use crate::{Facts, Run, Trace, complete};
+use crate::{Facts, Run, Trace};
 
 const MS: i64 = 1_000_000;
 const PRODUCTION: (&str, &str) = ("TRACER_RECORD", "production");
@@ -141,15 +141,14 @@ pub fn windows_that_come_by_the_clock_time_a_sample_of_the_replays(machine: &Mac
         let settings =
             [("TRACER_RECORD", level), ("TRACER_EVERY", "200ms"), ("TRACER_DURATION", "40ms")];
         let run = machine.preloaded("replays", &settings).quiet();
-        let trace = run.trace();
-        complete(&trace);
-        let summary = traced(&trace).json("summary --windows");
+        let summary = traced(&whole(&run)).json("summary --windows");
         let (replays, last) =
             (Facts::parse(&run.stdout).number("replays"), named(&summary["kernels"], "last"));
         // A fifth of the time is recorded.
         assert!((replays / 12..replays / 3).contains(&number(&last["count"])), "{replays}: {last}");
         assert_near(&named(&summary["kernels"], "work")["count"], 4 * number(&last["count"]), 5);
         assert!((MS / 10..MS / 9).contains(&number(&last["median_ns"])), "{last}");
+        assert!(number(&last["max_ns"]) < 10 * MS, "{last}");
         assert!(
             number(&summary["steps"]["slow"]["extra_ns"]) < 160 * MS,
             "a pause is in a step: {summary:#}"
