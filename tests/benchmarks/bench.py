@@ -55,7 +55,8 @@ def cuda(arena: Arena, options: argparse.Namespace) -> Results:
 
 def pytorch(arena: Arena, options: argparse.Namespace) -> Results:
     workloads = pytorch_workloads(options)
-    contestants = [who.UNTRACED, who.FLOOR, who.NSYS, who.BEFORE, who.AFTER, who.PRODUCTION, who.LIGHT, who.DEFAULT]
+    contestants = [who.UNTRACED, who.FLOOR, who.NSYS, who.BEFORE, who.AFTER, who.PRODUCTION, who.LIGHT]
+    contestants += [who.NO_LINES, who.DEFAULT, who.FULL]
     times, _ = compete(arena, STEPS, [*contestants, who.TORCH], workloads, options.heats)
     return {"times": times}
 

@@ -1,15 +1,14 @@
 """The added time of the main contestants, as an SVG bar chart with a panel for each workload."""
 
-from figures import EAGER, STORM_1, STORM_8, estimate, over
+from figures import EAGER_DECODING, GRAPH_DECODING, STORM_1, estimate, over
 from turns import Times
 
 # The contestant, its label and its colour.
 BARS = [
-    ("torch.profiler", "torch.profiler", "#8a8f98"),
     ("nsys", "nsys", "#8a8f98"),
     ("default", "tracer", "#1f6feb"),
     ("floor", "CUPTI's floor", "#c9ccd1"),
-    ("light,+driver-launches", "tracer, lightest", "#1f6feb"),
+    ("production", "production", "#1f6feb"),
 ]
 LABELS, PANEL, ROW, TOP = 110, 250, 26, 56
 
@@ -19,7 +18,7 @@ def text(x: float, y: float, words: str, more: str = "") -> str:
 
 
 def draw(times: Times) -> str:
-    titles = [title for title in (EAGER, STORM_1, STORM_8) if title in times]
+    titles = [title for title in (EAGER_DECODING, GRAPH_DECODING, STORM_1) if title in times]
     added = {
         (title, name): estimate(times[title], over(name, "untraced"))
         for title in titles

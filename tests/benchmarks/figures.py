@@ -36,7 +36,7 @@ TARGETS: list[tuple[str, str, Callable[[Heat], float], float]] = [
     (STORM_1, "default / floor + callbacks", over("default", "floor + callbacks"), 1.05),
     (STORM_8, "default / floor + callbacks", over("default", "floor + callbacks"), 1.05),
     (STORM_1, "default's added time / nsys's", added("default", "nsys"), 0.85),
-    (CHURN, "default's added time / nsys's", added("default", "nsys"), 1),
+    (CHURN, "default / untraced", over("default", "untraced"), 1.33),
     (RANGES, "default / untraced", over("default", "untraced"), 1.7),
     (RANGES, "before a window / untraced", over("before a window", "untraced"), 1.1),
     (EAGER, "default's added time / nsys's", added("default", "nsys"), 0.333),

@@ -12,12 +12,14 @@ from turn import Turn
 HERE = Path(__file__).resolve().parent
 ROUNDS = 3
 TORCH = "torch torch._dynamo"
+TORCHRUN = "-m torch.distributed.run --standalone --nproc-per-node 3"
+MPIRUN = "mpirun --allow-run-as-root --oversubscribe --bind-to none -n 3"
 # The words before a script, the packages that it loads, and its ranks.
 PYTHONS: dict[str, tuple[list[str], str, int]] = {
     "PyTorch": ([sys.executable], TORCH, 1),
     "JAX": ([sys.executable], "jax", 1),
-    "NCCL": ([sys.executable, *"-m torch.distributed.run --standalone --nproc-per-node 3".split()], TORCH, 3),
-    "MPI": ([*"mpirun --allow-run-as-root --oversubscribe --bind-to none -n 3".split(), sys.executable], "cupy", 3),
+    "NCCL": ([sys.executable, *TORCHRUN.split()], TORCH, 3),
+    "MPI": ([*MPIRUN.split(), sys.executable], "cupy", 3),
 }
 
 

@@ -1,0 +1,1 @@
+"""A package, so that mypy tells its module from the tracer's own of that name."""
