@@ -24,7 +24,9 @@ impl Period {
         let problem = if start != Start::Now || window.range.is_some() {
             let other = if start == Start::Now { RANGE } else { START };
             format!("{other} already says when a window opens; keep only one")
-        } else if window.duration.is_none_or(|duration| duration >= self.0) {
+        } else if window.duration.is_none() {
+            format!("it needs {DURATION}, which says how long each window lasts")
+        } else if window.duration >= Some(self.0) {
             format!("each window must end before the next; give a shorter time as {DURATION}")
         } else {
             return Ok(());

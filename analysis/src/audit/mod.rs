@@ -107,6 +107,10 @@ fn notes(state: &ProcessState) -> impl Iterator<Item = String> {
             !state.saw_everything(),
             "a trace holds only part of its run, so unused contexts and foreign frees are not looked for",
         ),
+        (
+            state.has_paused && !state.records("between-windows"),
+            "only capture windows were recorded, so a hang or a failure between them is not seen; the level production would show it",
+        ),
         (!state.records("gpu"), "GPU work was not recorded, so most rules of speed are blind"),
         (
             state.records("exact-counters"),

@@ -13,7 +13,7 @@ use super::tables::moving_times;
 use super::waits::Waits;
 
 /// The time of a smaller transfer is mostly latency.
-const LEAST_BYTES: u64 = 256 << 10;
+pub(super) const LEAST_BYTES: u64 = 256 << 10;
 const LEAST_TRANSFERS: usize = 3;
 const MOST_LISTED: usize = 20;
 

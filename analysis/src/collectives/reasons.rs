@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use tracer_events::ThreadState;
 
+use super::links;
 use super::matching::Matching;
 use super::median::median;
 use super::process::Workload;
@@ -93,8 +94,10 @@ pub fn explain(
     };
     let in_a_round = |rate: f64| (rate * round_ns as f64) as u64;
     let gpu_ns = in_a_round(rates.excess(|_, own| own.computation.nanoseconds));
-    let link_ns =
-        in_a_round(rates.excess(|process, own| in_parts(process, own, |_, transfer| transfer)));
+    // A small transfer is slow because its thread was kept from running, and not because of the link.
+    let moves_much = matching.parts_of(process).any(|(_, part)| part.bytes >= links::LEAST_BYTES);
+    let in_transfers = |process, own: &Workload| in_parts(process, own, |_, transfer| transfer);
+    let link_ns = if moves_much { in_a_round(rates.excess(in_transfers)) } else { 0 };
     let host = rates.host_cause().map(|(cause, rate)| (cause, in_a_round(rate)));
     let host = host.filter(|(_, extra_ns)| *extra_ns >= lateness.late_ns / 3);
     if !compares_gpus {

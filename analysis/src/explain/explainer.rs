@@ -280,6 +280,11 @@ impl Explainer {
             } else {
                 figures[3] = Some(job.replay(&changed).step_ns);
             }
+            report.has_few_samples = notes::has_few_samples(
+                &job.processes[replay.slowest].window,
+                &path,
+                &report.advice,
+            );
             let advice = changes.is_empty().then_some(&report.advice[..]);
             report.notes.extend(notes::of_path(
                 &job.processes[replay.slowest].window,

@@ -78,15 +78,17 @@ fn beyond_advice(window: &Window, path: &CriticalPath, advice: &[Advice]) -> [Op
         let (steps, more) = (counted(slow.count, "slow step", "slow steps"), time(slow.extra_ns));
         format!("{steps} took {more} more than usual, which these figures leave out; `tracer summary` says why")
     });
+    let few = "these steps have too few samples for advice on the host's lines, so trace or choose more, or make the capture windows longer";
+    [stalls, has_few_samples(window, path, advice).then(|| few.into())]
+}
+
+pub fn has_few_samples(window: &Window, path: &CriticalPath, advice: &[Advice]) -> bool {
     let counted_ns =
         window.counted_steps().fold(0u64, |sum, step| sum.saturating_add(step.nanoseconds));
-    let has_few_samples = advice.is_empty()
+    advice.is_empty()
         && window.has_steps()
         && path.host_ns > path.gpu_ns / 20
-        && counted_ns < window.interval_ns.saturating_mul(FEW_SAMPLES);
-    let few =
-        "these steps have too few samples for advice on the host's lines, so trace or choose more";
-    [stalls, has_few_samples.then(|| few.into())]
+        && counted_ns < window.interval_ns.saturating_mul(FEW_SAMPLES)
 }
 
 /// `advice` is `None` if none was asked for.

@@ -30,6 +30,9 @@ pub struct Explanation {
     /// A note names a change that would save much, but for something in its way.
     #[serde(skip)]
     pub has_obstacle: bool,
+    /// There is no advice, but the host has too few samples to say that none is due.
+    #[serde(skip)]
+    pub has_few_samples: bool,
     pub critical_path: Option<CriticalPath>,
     pub notes: Vec<String>,
 }

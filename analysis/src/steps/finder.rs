@@ -3,6 +3,7 @@
 use tracer_events::{Event, Timestamp};
 
 use super::calls::PacingCalls;
+use super::edges;
 use super::gaps::Gaps;
 use super::operations::Operations;
 use super::ranges::{self, StepRanges};
@@ -35,7 +36,7 @@ impl Observer for StepFinder {
                 // The GPU's work is recorded a moment before the window opens, and then lacks its call.
                 if self.is_paused && operation.launch.is_none() {
                     self.is_after_pause = true;
-                    self.operations.follow_a_pause();
+                    self.operations.note_pause(operation.op.span.start.since(self.paused));
                 }
                 let is_after_pause = std::mem::take(&mut self.is_after_pause);
                 let since = self.operations.busy_until().filter(|_| !is_after_pause);
@@ -80,9 +81,17 @@ impl Observer for StepFinder {
 
 impl StepFinder {
     fn find(&self, state: &ProcessState) -> Option<Steps> {
+        let pauses = self.operations.pauses.iter().map(|(index, _)| *index);
+        let pauses =
+            Vec::from_iter(pauses.chain(self.is_paused.then(|| self.operations.journal.len())));
+        let classified = |steps, found_by, are_whole| {
+            let mut steps = Steps::new(edges::without_pieces(steps, &pauses), found_by, are_whole);
+            steps.pauses.clone_from(&pauses);
+            steps
+        };
         let by_repetition = || {
             let (steps, are_whole) = repetition::find(&self.operations)?;
-            Some(Steps::new(steps, FoundBy::Repetition, are_whole))
+            Some(classified(steps, FoundBy::Repetition, are_whole))
         };
         let Some((group, work_ns)) = self.ranges.choose(state) else { return by_repetition() };
         let name = &state.groups.get(group).name;
@@ -94,7 +103,7 @@ impl StepFinder {
         {
             return Some(steps);
         }
-        Some(Steps::new(by_ranges, FoundBy::Ranges(name.clone()), true))
+        Some(classified(by_ranges, FoundBy::Ranges(name.clone()), true))
     }
 
     fn find_on_host(&self, calls: &PacingCalls, state: &ProcessState) -> Option<Steps> {

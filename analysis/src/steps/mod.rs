@@ -7,6 +7,7 @@
 mod calls;
 mod choice;
 mod cut;
+mod edges;
 mod finder;
 pub(crate) mod gaps;
 mod loops;

@@ -111,10 +111,6 @@ impl Operations {
         if self.pauses.len() < MOST_PAUSES {
             self.pauses.push((self.journal.len(), nanoseconds));
         }
-        self.follow_a_pause();
-    }
-
-    pub fn follow_a_pause(&mut self) {
         self.pending |= FOLLOWS_PAUSE;
     }
 

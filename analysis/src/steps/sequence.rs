@@ -46,6 +46,8 @@ pub struct Steps {
     pub slow: u64,
     /// So many are slow that they belong to the steady state.
     pub slow_is_usual: bool,
+    /// The operation after each pause between capture windows.
+    pub(super) pauses: Vec<u64>,
 }
 
 /// The median, and the median distance from it.
@@ -96,7 +98,16 @@ impl Steps {
         warm_up = warm_up.min(count.saturating_sub(1));
         let slow = times(warm_up).filter(|time| *time > slow_ns).count() as u64;
         let slow_is_usual = slow > 2 && slow * 10 > count - warm_up;
-        Self { journal, found_by, are_whole, warm_up, slow_ns, slow, slow_is_usual }
+        Self {
+            journal,
+            found_by,
+            are_whole,
+            warm_up,
+            slow_ns,
+            slow,
+            slow_is_usual,
+            pauses: Vec::new(),
+        }
     }
 
     /// With the warm-up.

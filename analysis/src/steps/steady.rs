@@ -2,6 +2,7 @@
 
 use tracer_events::{Span, Timestamp};
 
+use super::edges;
 use super::operations::{IS_SELECTED, Operations, Record};
 use super::sequence::{NumberedStep, Steps};
 use crate::distribution::Distribution;
@@ -29,6 +30,7 @@ impl SteadySteps {
             }
             if let Some(previous) = previous.replace(step)
                 && previous.operations.1 < step.operations.0
+                && !edges::has_pause(&steps.pauses, (previous.operations.1, step.operations.0))
             {
                 steady.interludes.push((previous.operations.1, step.operations.0));
                 steady.between_ns += step.span.gpu.start.since(previous.span.gpu.end);

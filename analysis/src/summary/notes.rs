@@ -29,7 +29,7 @@ pub fn of_process(
     }
     if state.resumes >= WINDOWS_OF_A_SAMPLE && !state.has_host_alone() {
         notes.push(
-            "only capture windows were recorded, so the figures are a sample of the run".into(),
+            "only capture windows were recorded, so the figures are a sample of the run; those of a step are right only if a window holds several".into(),
         );
     } else if state.has_paused {
         notes.push("only capture windows were recorded".into());

@@ -29,7 +29,8 @@ fn read(file: &[u8]) -> Option<(Vec<Event>, bool)> {
     let events = Reader::new(file).map(|read| Some(read.ok()?.1)).collect::<Option<Vec<_>>>()?;
     let is_complete = matches!(events.last(), Some(Event::End(end)) if end.is_complete());
     let processes = Outline::read(file).unwrap_or_default().processes;
-    let outlined = processes.last().is_some_and(|(_, end)| end.as_ref().is_some_and(End::is_complete));
+    let outlined =
+        processes.last().is_some_and(|(_, end)| end.as_ref().is_some_and(End::is_complete));
     assert_eq!(outlined, is_complete);
     Some((events, is_complete))
 }

@@ -116,6 +116,7 @@ impl View<'_> {
             let (least, subject) = (LEAST_SHARE * 100.0, self.subject());
             blocks.push(Block::Paragraph(match explanation.has_obstacle {
                 true => format!("No change is sure to be worth {least} % of {subject}, but the first note below has one that may be."),
+                false if explanation.has_few_samples => format!("The host holds up the GPU, but has too few samples to say where. {next}"),
                 false => format!("No change that the tracer knows of is worth {least} % of {subject}. {next}"),
             }));
         }

@@ -127,7 +127,7 @@ impl View<'_> {
         let (heading, groups) = self.groups(grouping);
         let own: &[_] = match grouping {
             Grouping::Range => return ranges::table(self.full, self.range_order, self.top),
-            Grouping::Process => &["Busy", "In collectives"],
+            Grouping::Process => &["Busy", "Communicating"],
             _ => &["In calls", "Delay"],
         };
         Table::of(

@@ -111,7 +111,10 @@ fn report_absent(report: &mut Report, process: u32, waiters: &BTreeMap<u32, Vec<
         details.push(format!("Whether {unknown} joined is unknown, for lack of a whole trace."));
     }
     details.extend(parting(report, process, first.part));
-    let (seen, operation) = (own.whereabouts.as_ref(), report.operation(first.part));
+    let (seen, mut operation) = (own.whereabouts.as_ref(), report.operation(first.part));
+    if report.matching.part(first.part).kind.is_message() {
+        operation = format!("{}'s {operation}", report.matching.process(first.part.process).name());
+    }
     let (rule, message) = match (silent_ns(report, process, first), seen) {
         (Some(silent_ns), seen) => {
             details.insert(

@@ -74,6 +74,14 @@ impl Target {
     fn is_kernel(&self, name: &str) -> bool {
         self.is_function(name)
             || Family::of(name).is_some_and(|family| (self.matches)(family.name()))
+            // The summary calls `ncclDevKernel_AllReduce_Sum_f32` by its operation.
+            || name.starts_with("nccl") && name.split(['_', '(']).nth(1).is_some_and(|kind| (self.matches)(kind))
+    }
+
+    /// The summary calls `MPI_Reduce_scatter` by its operation, `ReduceScatter`.
+    fn is_call(&self, name: &str) -> bool {
+        let is_operation = |rest: &str| rest.replace('_', "").eq_ignore_ascii_case(&self.text);
+        (self.matches)(name) || name.strip_prefix("MPI_").is_some_and(is_operation)
     }
 
     fn is_place(&self, kind: TargetKind, place: &str) -> bool {
@@ -125,7 +133,7 @@ impl Target {
         window.operations.iter().for_each(|operation| is_work[operation.name] = true);
         let is_name = |(name, is_work): (&Name, bool)| match is_work {
             true => kinds.contains(&TargetKind::Kernel) && self.is_kernel(name),
-            false => kinds.contains(&TargetKind::Function) && (self.matches)(name),
+            false => kinds.contains(&TargetKind::Function) && self.is_call(name),
         };
         let is_origin = |origin| kinds.iter().any(|kind| self.is_origin(*kind, origin));
         let is_activity = |activity| kinds.iter().any(|kind| self.is_activity(*kind, activity));

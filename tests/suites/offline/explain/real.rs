@@ -131,3 +131,18 @@ fn a_prediction_is_near_what_the_change_really_gained() {
 fn a_read_that_jax_makes_on_its_own_thread_has_the_line_that_asked_for_it() {
     assert_eq!(column(&explain("jax-sampled", ""), "place")[0], "<module> (jax_recompile.py:46)");
 }
+
+#[test]
+fn a_collective_can_be_scaled_by_the_name_that_the_summary_gives_it() {
+    for (name, own_name) in
+        [("pairs/halo", "MPI_Allreduce"), ("nccl-ddp-none", "ncclDevKernel_AllReduce_*")]
+    {
+        let [short, own] =
+            ["AllReduce", own_name].map(|what| explain(name, &format!("--scale {what}=0.5")));
+        assert_eq!(short["step"], own["step"]);
+        assert!(
+            number(&own["step"]["predicted_ns"]) < number(&own["step"]["untraced_ns"]),
+            "{name}"
+        );
+    }
+}

@@ -289,6 +289,24 @@ fn work_that_comes_just_ahead_of_a_window_brings_no_pause_into_a_step() {
 }
 
 #[test]
+fn a_step_that_a_window_cuts_is_left_out() {
+    let program = looping(4, |program, _| {
+        for kernels in [1, 3, 3, 3, 3, 3, 2] {
+            program.range("step", |program| {
+                program.repeat(kernels, |program, _| _ = program.launch("work(int)", 1000)).wait()
+            });
+        }
+        program.script.add(Event::Pause(at(program.now)));
+        program.work(5_000_000);
+        program.script.add(Event::Resume(at(program.now)));
+        program
+    });
+    let steps = steps(&program);
+    // The run's own first step is no piece, however short it is.
+    assert_eq!(json!([steps["count"], steps["between_ns"]]), json!([1 + 4 * 5, 0]), "{steps:#}");
+}
+
+#[test]
 fn random_loops_are_counted_rightly() {
     for seed in 0..40 {
         let mut random = fastrand::Rng::with_seed(seed);
