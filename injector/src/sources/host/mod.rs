@@ -13,6 +13,7 @@ mod unwind;
 mod unwind_rules;
 mod workers;
 
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use tracer_settings::{HostRate, LaterPart};
@@ -27,13 +28,18 @@ use crate::record::{Activity, go_without, inbox, state};
 const LEAST_REST: u32 = 5;
 /// Outside a capture window, nothing wakes the thread sooner.
 const PAUSED_WAIT: Duration = Duration::from_secs(1);
+/// The sources hear of a window a moment before it opens.
+const OPENING_WAIT: Duration = Duration::from_millis(1);
+
+static IS_WANTED: AtomicBool = AtomicBool::new(false);
 
 struct Host([SourceThread; 1]);
 
 static HOST: Host = Host([Worker::new()]);
 
 impl Source for Host {
-    fn set_recording(&self, _: bool) -> Result<(), String> {
+    fn set_recording(&self, recording: bool) -> Result<(), String> {
+        IS_WANTED.store(recording, SeqCst);
         self.0[0].wake();
         Ok(())
     }
@@ -76,7 +82,11 @@ fn run(asked: Duration, python: Option<&os::python::Interpreter>) {
         drop((flush, before_exec));
         if !state::is_recording_host() {
             deliver(sampler.pause());
-            std::thread::park_timeout(PAUSED_WAIT);
+            std::thread::park_timeout(if IS_WANTED.load(SeqCst) {
+                OPENING_WAIT
+            } else {
+                PAUSED_WAIT
+            });
             continue;
         }
         if Instant::now() >= due {

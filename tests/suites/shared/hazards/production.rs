@@ -153,6 +153,8 @@ pub fn windows_that_come_by_the_clock_time_a_sample_of_the_replays(machine: &Mac
             number(&summary["steps"]["slow"]["extra_ns"]) < 160 * MS,
             "a pause is in a step: {summary:#}"
         );
+        // Ten windows have room for forty.
+        assert!(number(&summary["host_samples"]["samples"]) >= 20, "{summary:#}");
         assert!(summary["notes"].to_string().contains("a sample of the run"), "{summary:#}");
     }
 }
