@@ -230,6 +230,12 @@ fn ranks_are_in_order_whichever_has_most_slices() {
 }
 
 #[test]
+fn a_real_job_begins_with_its_first_rank_and_not_with_its_launcher() {
+    let screen = Viewer::start("nccl-ddp-slow").screen();
+    assert!(screen["rows"][0].as_str().unwrap().starts_with("Rank 0: "), "{screen:#}");
+}
+
+#[test]
 fn a_range_lies_over_the_work_that_it_launched() {
     let mut program = Program::python();
     program.repeat(5, |program, _| {

@@ -146,14 +146,12 @@ fn pin(process: &MainTracks) -> Vec<Value> {
 fn arrange(all: &[MainTracks], working: &[&MainTracks]) -> Vec<Value> {
     let mut ordered: Vec<_> = all.iter().collect();
     ordered.sort_by_key(|process| (process.streams.is_empty(), process.rank));
-    let copy_all = |workspace: &'static str| {
-        let copy = move |process: &&MainTracks| {
-            command("CopyTracksToWorkspaceByRegex", &[&process.pattern(), workspace])
-        };
-        ordered.iter().map(copy)
+    let copy = |process: &MainTracks, workspace| {
+        command("CopyTracksToWorkspaceByRegex", &[&process.pattern(), workspace])
     };
     let switch = |workspace| command("SwitchWorkspace", &[workspace]);
-    let mut commands: Vec<_> = copy_all(ORDERED_WORKSPACE).collect();
+    let mut commands: Vec<_> =
+        ordered.iter().map(|process| copy(process, ORDERED_WORKSPACE)).collect();
     commands.extend([
         switch(ORDERED_WORKSPACE),
         command(
@@ -164,7 +162,9 @@ fn arrange(all: &[MainTracks], working: &[&MainTracks]) -> Vec<Value> {
         command("ExpandTracksByRegex", &["."]),
         switch(ORDERED_WORKSPACE),
     ]);
-    commands.extend(copy_all(MAIN_WORKSPACE));
+    // A launcher's pattern also matches its main thread, whose samples would go above the ranks.
+    let ranks = ordered.iter().filter(|process| process.rank.is_some());
+    commands.extend(ranks.map(|process| copy(process, MAIN_WORKSPACE)));
     commands.push(switch(MAIN_WORKSPACE));
     commands
 }
