@@ -45,6 +45,8 @@ unsafe impl Send for Late {}
 static LATE: Mutex<Vec<Late>> = Mutex::new(Vec::new());
 /// Held while buffers are delivered, and while `cuMemFree` waits.
 pub static DELIVERY: Mutex<()> = Mutex::new(());
+/// Held from a kernel's start until it has its record. The real CUPTI makes the record first, so no flush falls between.
+pub static LAUNCHING: std::sync::RwLock<()> = std::sync::RwLock::new(());
 
 pub fn add<T>(kind: CUpti_ActivityKind, record: T, kernel_ends: Option<u64>) {
     let mut state = lock(&STATE);
@@ -177,6 +179,7 @@ exported! {
         done(lock(&STATE).kinds.remove(&kind))
     }
     fn cuptiActivityFlushAll(flags: u32) {
+        drop(LAUNCHING.write());
         lock(&LATE).extract_if(.., |late| late.0.end <= now()).for_each(|late| kernel(late.0));
         lock(&STATE).buffers.iter_mut().for_each(|buffer| buffer.is_open = false);
         deliver(flags == CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);

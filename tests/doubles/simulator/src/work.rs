@@ -94,6 +94,8 @@ pub fn run(work: Work, stream: u32, label: Label) -> (u64, u64) {
         Work::Kernel { function, grid, argument, cluster } => {
             // SAFETY: a function's handle is its name.
             let name = unsafe { CStr::from_ptr(function as *const c_char) }.to_bytes();
+            // The kernels that this one launches take the lock themselves.
+            let _launching = (name != b"relaunch").then(|| activity::LAUNCHING.read());
             let span = match name {
                 b"gate" => {
                     let span = occupy(stream, OPEN_END);
