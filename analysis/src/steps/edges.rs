@@ -2,9 +2,8 @@
 
 use super::cut::{Step, StepJournal};
 use super::loops::{LEAST_TURNS, median};
+use super::sequence::MOST_SAMPLED;
 
-/// What is usual is taken from up to this many steps.
-const MOST_SAMPLED: usize = 1024;
 /// A piece takes less than this share of the usual time, or has fewer operations.
 const WHOLE_SHARE: f64 = 0.9;
 
@@ -14,10 +13,13 @@ pub fn has_pause(pauses: &[u64], (first, end): (u64, u64)) -> bool {
 }
 
 pub fn without_pieces(steps: StepJournal, pauses: &[u64]) -> StepJournal {
+    if pauses.is_empty() {
+        return steps;
+    }
     let is_at_edge = |step: &Step| has_pause(pauses, step.operations);
     let size = |step: &Step| step.operations.1 - step.operations.0;
     let inner = steps.iter_from(0).filter(|step| !is_at_edge(step));
-    let inner = Vec::from_iter(inner.take(if pauses.is_empty() { 0 } else { MOST_SAMPLED }));
+    let inner = Vec::from_iter(inner.take(MOST_SAMPLED as usize));
     if (inner.len() as u64) < LEAST_TURNS || steps.failure().is_some() {
         return steps;
     }

@@ -10,7 +10,7 @@ use crate::filter::Filter;
 use crate::model::StepSpan;
 
 /// What is usual is taken from up to this many steps.
-const MOST_SAMPLED: u64 = 1024;
+pub(super) const MOST_SAMPLED: u64 = 1024;
 /// A step can be this much off for no reason.
 const JITTER_NS: u64 = 50_000;
 /// A slow step among the first so many makes all up to it warm-up, as when a graph is captured.

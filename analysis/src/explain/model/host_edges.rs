@@ -98,8 +98,7 @@ impl<'a> HostEdges<'a> {
         let &(at, signal) = streams.signals.range(pause).next_back()?;
         let waits = |sample: &Sample| {
             let activity = &self.window.activities[sample.activity];
-            activity.loader.is_none()
-                && activity.helper.is_none()
+            !activity.gets_input()
                 && (activity.is_blocked() || activity.state == ThreadState::InCuda)
         };
         let samples = self.window.threads[&call.thread].samples_in(Span::new(since, at));

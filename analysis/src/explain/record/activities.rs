@@ -49,6 +49,11 @@ impl Activity {
         matches!(self.state, ThreadState::WaitingForLock | ThreadState::Waiting)
     }
 
+    /// It makes a batch, or waits for one.
+    pub fn gets_input(&self) -> bool {
+        self.loader.is_some() || self.helper.is_some()
+    }
+
     /// A batch is not ready yet. Taking one that is ready is work.
     pub fn waits_for_workers(&self) -> bool {
         self.helper.is_some()

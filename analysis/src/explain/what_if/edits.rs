@@ -210,7 +210,7 @@ impl Effects {
         let left = (HAND_OVER_NS * process.window.steps.len() as f64 / made_ns).min(1.0);
         self.scale_host(process, left, is_made)
             | self.scale_host(process, 0.0, |share| {
-                !is_made(share) && has(share, |own| own.loader.is_some() || own.helper.is_some())
+                !is_made(share) && has(share, Activity::gets_input)
             })
     }
 }

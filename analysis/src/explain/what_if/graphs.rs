@@ -5,6 +5,7 @@ use tracer_events::Direction;
 use super::edits::is_sync;
 use crate::explain::model::effects::Effects;
 use crate::explain::model::process::Process;
+use crate::explain::record::activities::Activity;
 use crate::explain::record::window::Operation;
 use crate::steps::operations::Kind;
 
@@ -32,11 +33,8 @@ impl Effects {
         let (mut stretches, mut open) = (Vec::new(), Vec::new());
         for (index, call) in window.calls.iter().enumerate() {
             let mut shares = host.shares[host.shares_of(index)].iter();
-            let loads = shares.any(|share| {
-                process
-                    .activity(share)
-                    .is_some_and(|activity| activity.loader.is_some() || activity.helper.is_some())
-            });
+            let loads =
+                shares.any(|share| process.activity(share).is_some_and(Activity::gets_input));
             let waits = is_sync(process, index) && !self.is_unblocked[index];
             let work = window.work_of(call).filter(|_| self.calls[index] > 0.0);
             let fits = work.is_none_or(|work| {
