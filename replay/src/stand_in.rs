@@ -28,8 +28,6 @@ pub struct Cupti {
     pub complete: CUpti_BuffersCallbackCompleteFunc,
     /// The size of each record in the buffers being delivered, by its address.
     pub record_sizes: HashMap<usize, usize>,
-    /// Instead of those, while all records are alike.
-    pub uniform_record_size: Option<usize>,
 }
 
 thread_local! {
@@ -123,9 +121,7 @@ exported! {
         done((flags == CUPTI_ACTIVITY_FLAG_FLUSH_FORCED).then(player::deliver_the_rest))
     }
     fn cuptiActivityGetNextRecord(buffer: usize, valid: usize, record: &mut usize) {
-        let cupti = cupti();
-        let size = || cupti.uniform_record_size.unwrap_or_else(|| cupti.record_sizes[record]);
-        let next = if *record == 0 { buffer } else { *record + size() };
+        let next = if *record == 0 { buffer } else { *record + cupti().record_sizes[record] };
         if next < buffer + valid { answer(record, Some(next)) } else { CUPTI_ERROR_MAX_LIMIT_REACHED }
     }
     fn cuptiActivityGetNumDroppedRecords(_: CUcontext, _: u32, dropped: &mut usize) {

@@ -31,8 +31,7 @@ pub fn launch(recording: &Recording, count: u32) {
     });
     let call = call.expect("the recording has a launch");
     let (Some(request), Some(complete)) = ({
-        let mut cupti = cupti();
-        cupti.uniform_record_size = Some(size_of_val(kernel));
+        let cupti = cupti();
         (cupti.request, cupti.complete)
     }) else {
         return;
@@ -70,10 +69,10 @@ pub fn launch(recording: &Recording, count: u32) {
                 ((*record).start, (*record).end) =
                     (clock::advance_by(STEP_NS), clock::advance_by(STEP_NS));
             }
+            cupti().record_sizes.insert(buffer.addr() + used, size_of_val(kernel));
             used += size_of_val(kernel);
         }
         // SAFETY: it is the tool's buffer, with `used` bytes of records.
         unsafe { complete(null_mut(), 0, buffer, size, used) };
     }
-    cupti().uniform_record_size = None;
 }

@@ -55,7 +55,7 @@ def cuda(arena: Arena, options: argparse.Namespace) -> Results:
 
 def pytorch(arena: Arena, options: argparse.Namespace) -> Results:
     workloads = pytorch_workloads(options)
-    contestants = [who.UNTRACED, who.FLOOR, who.NSYS, who.BEFORE, who.AFTER, who.PRODUCTION, who.LIGHT]
+    contestants = [who.UNTRACED, who.FLOOR, who.NSYS, who.BEFORE, who.AFTER, who.PLANNED, who.LIGHT]
     contestants += [who.NO_LINES, who.DEFAULT, who.FULL]
     times, _ = compete(arena, STEPS, [*contestants, who.TORCH], workloads, options.heats)
     return {"times": times}
@@ -75,8 +75,19 @@ def decoding(arena: Arena, options: argparse.Namespace) -> Results:
         Workload("decode-graph", figures.GRAPH_DECODING, 40, 4 * options.rounds),
         Workload("decode", figures.EAGER_DECODING, 5, 2 * options.rounds),
     ]
-    contestants = [who.BLIND, who.DEFAULT, who.SAMPLE, who.WHOLE_GRAPHS, who.PRODUCTION]
+    contestants = [who.BLIND, who.DEFAULT, who.SAMPLE, who.WHOLE_GRAPHS, who.PLANNED]
     times, _ = compete(arena, STEPS, [who.UNTRACED, who.FLOOR, who.NSYS, *contestants], workloads, options.heats)
+    return {"times": times}
+
+
+def production(arena: Arena, options: argparse.Namespace) -> Results:
+    """Two percent is less than two processes differ by, so this has three times the heats."""
+    workloads = [
+        Workload("eager", figures.PRODUCTION_STEP, 2, 3 * options.rounds),
+        Workload("decode-graph", figures.PRODUCTION_GRAPH, 40, 2 * options.rounds),
+        Workload("decode", figures.PRODUCTION_DECODING, 3, 2 * options.rounds),
+    ]
+    times, _ = compete(arena, STEPS, [who.UNTRACED, who.PRODUCTION], workloads, 3 * options.heats)
     return {"times": times}
 
 
@@ -108,7 +119,7 @@ def sustained(arena: Arena, options: argparse.Namespace) -> Results:
 
 
 def main() -> None:
-    every = (cuda, pytorch, parts, decoding, size, command, counters, kernel_lines, sustained)
+    every = (cuda, pytorch, parts, decoding, production, size, command, counters, kernel_lines, sustained)
     named = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("--built", type=Path, required=True, help=argparse.SUPPRESS)

@@ -13,6 +13,9 @@ EAGER, LARGE = "Eager PyTorch step", "GPU-bound PyTorch step"
 PARTS = "Eager step, by part"
 CHURN, RANGES = "Allocation and free", "Launch in ten NVTX ranges"
 GRAPH_DECODING, EAGER_DECODING = "Decoding with a graph", "Eager decoding"
+PRODUCTION_STEP, PRODUCTION_GRAPH, PRODUCTION_DECODING = (
+    f"{title}, in production" for title in (EAGER, GRAPH_DECODING, EAGER_DECODING)
+)
 TORCH_ALL = "torch.profiler with stacks, shapes and memory"
 Heat = dict[str, float]
 
@@ -37,6 +40,7 @@ TARGETS: list[tuple[str, str, Callable[[Heat], float], float]] = [
     (STORM_8, "default / floor + callbacks", over("default", "floor + callbacks"), 1.05),
     (STORM_1, "default's added time / nsys's", added("default", "nsys"), 0.85),
     (CHURN, "default / untraced", over("default", "untraced"), 1.33),
+    (CHURN, "production / untraced", over("production", "untraced"), 1.33),
     (RANGES, "default / untraced", over("default", "untraced"), 1.7),
     (RANGES, "before a window / untraced", over("before a window", "untraced"), 1.1),
     (EAGER, "default's added time / nsys's", added("default", "nsys"), 0.333),
@@ -52,9 +56,9 @@ TARGETS: list[tuple[str, str, Callable[[Heat], float], float]] = [
     (EAGER, "after a window / untraced", over("after a window", "untraced"), 1.02),
     (GRAPH_DECODING, "default's added time / nsys's", added("default", "nsys"), 1),
     (GRAPH_DECODING, "a fiftieth of the time / untraced", over("a fiftieth of the time", "untraced"), 1.1),
-    (EAGER, "production / untraced", over("production", "untraced"), 1.02),
-    (GRAPH_DECODING, "production / untraced", over("production", "untraced"), 1.02),
-    (EAGER_DECODING, "production / untraced", over("production", "untraced"), 1.02),
+    (PRODUCTION_STEP, "production / untraced", over("production", "untraced"), 1.02),
+    (PRODUCTION_GRAPH, "production / untraced", over("production", "untraced"), 1.02),
+    (PRODUCTION_DECODING, "production / untraced", over("production", "untraced"), 1.02),
     (HEAVY, "+kernel-lines / default", over("+kernel-lines", "default"), 1.03),
     (COMMAND, "default / nsys", over("default", "nsys"), 0.25),
     (SIZE, "default / nsys", over("default", "nsys"), 0.333),

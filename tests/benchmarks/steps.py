@@ -43,7 +43,7 @@ def trainer(name: str) -> Callable[[], None]:
 
 @functools.cache
 def decoder(is_graphed: bool) -> Callable[[], None]:
-    layers = [nn.TransformerEncoderLayer(512, 8, 1024, batch_first=True) for _ in range(12)]
+    layers = [nn.TransformerEncoderLayer(512, 8, 1024, batch_first=True) for _ in range(24)]
     model = nn.Sequential(nn.Embedding(4096, 512), *layers, nn.Linear(512, 4096))
     model.to("cuda", torch.bfloat16).requires_grad_(False)
     token = torch.zeros(1, 1, dtype=torch.long, device="cuda")

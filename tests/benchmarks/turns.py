@@ -61,9 +61,10 @@ class Player:
 
 def check(heat: list[Entry]) -> None:
     """A program that cannot count its own operations must show every tool as many as the floor."""
-    floor = next(entry for entry in heat if entry.contestant == FLOOR)
+    floors = [entry.operations() for entry in heat if entry.contestant == FLOOR]
     for entry in heat:
-        entry.check(entry.facts.get("operations") or floor.operations())
+        if entry.contestant.captures != "little":
+            entry.check(entry.facts.get("operations") or floors[0])
 
 
 def compete(

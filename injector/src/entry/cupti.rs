@@ -13,12 +13,7 @@ use crate::os::panics::catch;
 use crate::os::stderr;
 use crate::record::state;
 use crate::session;
-use crate::sources::cuda::{self, BufferCallbacks, Proxy};
-
-/// The CUPTI that we have subscribed to.
-fn ours() -> Option<&'static Cupti> {
-    cuda::proxy().as_ref().map(Proxy::cupti)
-}
+use crate::sources::cuda::{self, BufferCallbacks, our_cupti};
 
 /// A profiler may start before CUDA does, and we must be first.
 fn attach_ahead_of(function: &CStr) {
@@ -46,7 +41,7 @@ fn say_once_that_we_hold_cupti(ours: &Cupti, theirs: &str) {
 fn linked_library() -> Option<*mut c_void> {
     static FOUND: OnceLock<usize> = OnceLock::new();
     if FOUND.get().is_none() {
-        let ours = ours().map(Cupti::handle);
+        let ours = our_cupti().map(Cupti::handle);
         // It is not in the global scope when a plug-in links it. A copy that we loaded is the last guess.
         let others = || cupti::mapped_copies().into_iter().find(|&copy| Some(copy) != ours);
         let found = libraries::holding(symbol(libc::RTLD_NEXT, c"cuptiGetVersion"))
@@ -59,7 +54,7 @@ fn linked_library() -> Option<*mut c_void> {
 
 fn serves_linked_callers(function: &CStr) -> bool {
     attach_ahead_of(function);
-    ours().is_some_and(|ours| {
+    our_cupti().is_some_and(|ours| {
         let is_ours = linked_library() == Some(ours.handle());
         if !is_ours {
             say_once_that_we_hold_cupti(ours, "another copy");
@@ -170,7 +165,7 @@ pub fn redirect(library: *mut c_void, name: &CStr) -> Option<*mut c_void> {
     }
     // A profiler learns from what is missing which calls its CUPTI has.
     let (served, deciding) = served(name).filter(|_| !symbol(library, name).is_null()).unzip();
-    let Some(ours) = ours() else {
+    let Some(ours) = our_cupti() else {
         return deciding.filter(|_| {
             !session::has_attached()
                 && load::is_the_injection()

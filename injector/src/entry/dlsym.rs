@@ -1,9 +1,10 @@
-//! `dlsym`, through which JAX and Proton find CUPTI. Python starts each extension with it.
+//! `dlsym`, through which the runtime finds the driver, and JAX and Proton find CUPTI. Python starts each
+//! extension with it.
 
 use std::ffi::{CStr, c_char, c_void};
 
 use super::cupti::redirect;
-use super::mpi;
+use super::{driver, mpi};
 use crate::os::libraries::{Dlsym, real_dlsym};
 use crate::os::panics::catch;
 
@@ -21,6 +22,10 @@ unsafe extern "C" fn decide(library: *mut c_void, name: *const c_char) -> Decisi
     };
     if begins_with(b"PyInit_") && ![libc::RTLD_DEFAULT, libc::RTLD_NEXT].contains(&library) {
         catch(|| mpi::follow_extension(library));
+    }
+    if begins_with(b"cu") {
+        // SAFETY: as above.
+        catch(|| driver::before_lookup(unsafe { CStr::from_ptr(name) }));
     }
     // SAFETY: as above.
     let ask = || redirect(library, unsafe { CStr::from_ptr(name) });

@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_char, c_int};
 
 use cupti_sys::nvtxExtModuleInfo_t;
 
+use super::driver;
 use crate::os::panics::catch;
 use crate::os::stderr;
 use crate::record::state::guard;
@@ -13,6 +14,7 @@ use crate::sources::{counters, nvtx};
 /// The driver calls this from `cuInit`, having found us through `CUDA_INJECTION64_PATH`.
 #[unsafe(no_mangle)]
 pub extern "C" fn InitializeInjection() -> c_int {
+    guard(driver::before_start);
     guard(session::attach);
     1
 }

@@ -10,6 +10,7 @@ mod api;
 mod cupti;
 #[cfg(not(test))]
 mod dlsym;
+mod driver;
 mod endings;
 mod injection;
 mod load;

@@ -2,7 +2,9 @@
 
 pub mod cupti;
 pub mod driver;
+pub mod inventory;
 pub mod nvml;
 
 pub use cupti::Cupti;
 pub use driver::Driver;
+pub use inventory::Inventory;

@@ -107,18 +107,6 @@ pub fn path_of(function: *const c_void) -> Option<PathBuf> {
     }
 }
 
-/// The addresses of an exported function.
-pub fn extent(function: *const c_void) -> Option<std::ops::Range<usize>> {
-    const RTLD_DL_SYMENT: std::ffi::c_int = 1;
-    let mut symbol: *const libc::Elf64_Sym = std::ptr::null();
-    // SAFETY: zero is a valid `Dl_info`, and the flag asks for a pointer to the symbol.
-    let size = unsafe {
-        libc::dladdr1(function, &mut std::mem::zeroed(), (&raw mut symbol).cast(), RTLD_DL_SYMENT);
-        symbol.as_ref()?.st_size
-    };
-    Some(function.addr()..function.addr() + size as usize)
-}
-
 /// What the loader has added to the addresses in the library with this handle.
 pub fn bias(library: *mut c_void) -> Option<usize> {
     let mut map: *const usize = std::ptr::null();

@@ -7,6 +7,18 @@ const PAGE: usize = 4096;
 /// What one system call takes.
 const MAX_PIECES: usize = 1024;
 
+/// Has the processor fetch what is at `place`, which need not be valid, into this core's cache.
+#[inline]
+pub fn prepare_to_write<T>(place: *const T) {
+    // SAFETY: it is only a hint, and cannot fault.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::asm!("prefetchw [{}]", in(reg) place, options(nostack, preserves_flags, readonly));
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("prfm pstl1keep, [{}]", in(reg) place, options(nostack, preserves_flags, readonly));
+    }
+}
+
 pub trait Memory {
     /// `None` if not all of it can be read.
     fn read(&mut self, address: usize, into: &mut [u8]) -> Option<()>;

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use super::sanitizers;
 
 /// Every way into our code goes through this, so that no panic crosses into C.
-#[inline]
+#[inline(always)]
 pub fn catch<T>(body: impl FnOnce() -> T) -> Option<T> {
     let _unchecked = sanitizers::Unchecked::begin();
     panic::catch_unwind(AssertUnwindSafe(body)).ok()

@@ -12,39 +12,45 @@ pub enum Text {
 }
 
 /// Held in place: memory that one thread allocates and another frees costs both.
-#[derive(Clone, Copy)]
-pub struct ShortText {
-    length: u8,
-    bytes: [u8; 26],
-}
+/// Zeros fill the rest.
+#[derive(Clone, Copy, PartialEq)]
+pub struct ShortText(pub(super) [u64; Self::WORDS]);
 
 impl ShortText {
+    pub(super) const WORDS: usize = 4;
+
     pub fn new(text: &str) -> Option<Self> {
-        let mut bytes = [0; 26];
-        bytes.get_mut(..text.len())?.copy_from_slice(text.as_bytes());
-        Some(Self { length: text.len() as u8, bytes })
+        let mut words = [[0; 8]; Self::WORDS];
+        words.as_flattened_mut().get_mut(..text.len())?.copy_from_slice(text.as_bytes());
+        Some(Self(words.map(u64::from_le_bytes)))
     }
 
     /// `None` unless it is short, and all ASCII.
     ///
     /// # Safety
     /// `text` must be a C string.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn of_ascii(text: *const u8) -> Option<Self> {
-        let mut bytes = [0; 26];
-        for (length, copy) in (0..).zip(&mut bytes) {
-            // SAFETY: no earlier byte was the terminator.
-            match unsafe { *text.add(length.into()) } {
-                0 => return Some(Self { length, bytes }),
-                byte if byte.is_ascii() => *copy = byte,
-                _ => break,
+        let mut words = [0; Self::WORDS];
+        for (index, word) in words.iter_mut().enumerate() {
+            for place in 0..8 {
+                // SAFETY: no earlier byte was the terminator.
+                match unsafe { *text.add(8 * index + place) } {
+                    byte @ 1..0x80 => *word |= u64::from(byte) << (8 * place),
+                    0 => return Some(Self(words)),
+                    _ => return None,
+                }
             }
         }
         None
     }
 
-    fn as_str(&self) -> &str {
-        std::str::from_utf8(&self.bytes[..self.length.into()]).unwrap_or_default()
+    pub fn as_str(&self) -> &str {
+        const { assert!(cfg!(target_endian = "little")) };
+        // SAFETY: words can be read as bytes.
+        let bytes: &[u8; 8 * Self::WORDS] = unsafe { &*self.0.as_ptr().cast() };
+        let length = bytes.iter().position(|byte| *byte == 0).unwrap_or(bytes.len());
+        std::str::from_utf8(&bytes[..length]).unwrap_or_default()
     }
 }
 

@@ -19,6 +19,8 @@ pub struct CallInfo {
     pub launch: Option<Launch>,
     /// Its calls are recorded outside capture windows too.
     pub between_windows: bool,
+    /// Its calls come from our own wrapper, and so have no correlation id.
+    pub is_wrapped: bool,
     /// The name of each status that it can return.
     pub errors: &'static [(u32, &'static str)],
 }

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tracer_events::{
     Communicator, ContextEnding, ContextId, ContextKind, DeviceId, GraphId, LaunchAttributes,
-    Measure, MemoryKind, Name, Omitted, Resource, Span, StreamId, Timestamp,
+    Measure, Name, Omitted, Resource, Span, StreamId, Timestamp,
 };
 
 use super::call::{Handle, StreamRef};
+use super::hidden_ranges::OpenRanges;
 use super::names::Mangled;
 use super::sites::{RawSite, SiteRef};
-use super::stack::RawStack;
+use super::stack::{RawStack, StackId};
 
 /// Numbers that identify memory collide across these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,6 +31,7 @@ pub enum Effect {
     Overhead(&'static str, Span),
     Warning(String),
     NotRecorded(Omitted, String),
+    OpenRanges(OpenRanges),
     /// The thread enters (`true`) or leaves PyTorch's `backward()`.
     Backward(bool),
     /// Ahead of the first record that has its number.
@@ -132,24 +134,8 @@ pub enum Effect {
     GraphNodeChanged(Handle, Option<(u32, Mangled)>),
     GraphDestroyed(Handle),
 
-    Allocated {
-        context: Option<ContextId>,
-        /// How it was allocated, which decides how it is freed.
-        made_as: MemoryKind,
-        /// The same, unless a pool or virtual memory gave host or managed memory.
-        kind: MemoryKind,
-        address: u64,
-        bytes: u64,
-        stack: Option<Arc<RawStack>>,
-        /// Otherwise the thread holds that memory anyway.
-        is_new_stack: bool,
-    },
-    /// `entered` is when the call began: another thread can be given the address before it returns.
-    Freed {
-        space: Space,
-        address: u64,
-        entered: Timestamp,
-    },
+    /// Ahead of the first allocation that has it.
+    KnownStack(StackId, Arc<RawStack>),
     /// What a failed allocation or free asked for.
     Refused {
         address: Option<u64>,
@@ -191,9 +177,8 @@ impl Effect {
     /// The stack that takes memory while this is queued.
     pub fn stack(&self) -> Option<&RawStack> {
         match self {
-            Self::Stack(stack) => Some(stack),
-            Self::Allocated { stack, is_new_stack: true, .. }
-            | Self::ContextCreated { stack, .. } => stack.as_deref(),
+            Self::Stack(stack) | Self::KnownStack(_, stack) => Some(stack),
+            Self::ContextCreated { stack, .. } => stack.as_deref(),
             _ => None,
         }
     }

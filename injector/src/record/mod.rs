@@ -8,6 +8,7 @@ mod annotation;
 mod call;
 mod communication;
 mod effect;
+mod hidden_ranges;
 mod host_sample;
 pub mod inbox;
 pub mod names;
@@ -22,20 +23,23 @@ mod thread;
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
+use tracer_events::{ThreadId, Timestamp};
+
 pub use activity::{Activity, PoolChange, RawKernel, RawOp, RawWork};
 pub use annotation::{Annotated, Named, Nvtx, ShortText, Text};
 pub use call::{CallInfo, Exit, Handle, Launch, StreamRef};
 pub use communication::RawTransfer;
 pub use effect::{Counts, Effect, GraphKernels, Space};
+pub use hidden_ranges::OpenRanges;
 pub use host_sample::{RawSample, Round, SampledStack};
 pub use presence::{Inside, Presence};
 pub use queue::{Collector, first_use, is_waiting_for_room};
-pub use records::{Record, Stamped, TensorChange};
-pub use stack::{KnownStacks, RawStack, StackAllowance};
-pub use thread::{Thread, with_thread, with_thread_and};
+pub use records::{RawAllocation, Record, Stamped, TensorChange};
+pub use stack::{KnownStacks, RawStack, StackAllowance, StackId};
+pub use thread::{Thread, unrecorded, with_thread, with_thread_and};
 
 use crate::os::panics::lock;
-use crate::os::stderr;
+use crate::os::{clock, stderr};
 
 /// Records `effect` on the calling thread, now.
 pub fn note(effect: Effect) {
@@ -49,7 +53,16 @@ pub fn announce(effect: Effect) {
     let mut effect = Some(effect);
     with_thread(|thread| effect.take().map(|effect| thread.note(effect)));
     if let Some(effect) = effect {
-        queue::push_for_no_thread(effect);
+        queue::push_apart(clock::now(), ThreadId(0), effect);
+    }
+}
+
+/// A window has opened. Its threads' hidden ranges are recorded as of `at`, which is just before that.
+pub fn reveal_ranges(at: Timestamp) {
+    for presence in Presence::of_all_threads() {
+        if let Some(open) = presence.ranges.look().filter(|open| !open.names.is_empty()) {
+            queue::push_apart(at, presence.thread, Effect::OpenRanges(open));
+        }
     }
 }
 

@@ -1,10 +1,11 @@
-//! Whether each thread that calls CUDA is in it now, for the sampler to see.
+//! What others can see of each thread: whether it is in CUDA now, and the ranges that it has not queued.
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 
 use tracer_events::ThreadId;
 
+use super::hidden_ranges::HiddenRanges;
 use crate::os::fork::PerProcess;
 use crate::os::panics::lock;
 
@@ -20,13 +21,18 @@ pub enum Inside {
 pub struct Presence {
     pub thread: ThreadId,
     inside: AtomicU8,
+    pub ranges: HiddenRanges,
 }
 
 static ALL: PerProcess<Mutex<Vec<Weak<Presence>>>> = PerProcess::new();
 
 impl Presence {
     pub(super) fn register(thread: ThreadId) -> Arc<Self> {
-        let presence = Arc::new(Self { thread, inside: AtomicU8::new(Inside::Program as u8) });
+        let presence = Arc::new(Self {
+            thread,
+            inside: AtomicU8::new(Inside::Program as u8),
+            ranges: HiddenRanges::default(),
+        });
         let mut all = lock(ALL.get());
         all.retain(|known| known.strong_count() > 0);
         all.push(Arc::downgrade(&presence));

@@ -12,10 +12,10 @@ use rtrb::{Consumer, Producer, RingBuffer};
 use tracer_events::{ThreadId, Timestamp};
 
 use super::effect::Effect;
-use super::records::{Record, Stamped};
-use crate::os::clock;
+use super::records::Stamped;
 use crate::os::fork::PerProcess;
 use crate::os::panics::lock;
+use crate::os::{clock, memory};
 
 /// Nothing empties the queues until CUDA starts. A program that uses NVTX and never CUDA fills this
 /// once, and keeps it.
@@ -24,6 +24,7 @@ const BUDGET_BEFORE_CUDA: usize = 32 << 20;
 const BUDGET: usize = 64 << 20;
 /// Queues draw on the budget in steps, so that they rarely share a cache line.
 const GRANT: usize = 4 << 10;
+const SLOTS_AHEAD: usize = 8;
 const FIRST_RING: usize = 64;
 /// What one thread can record between two collections.
 const LARGEST_RING: usize = 32 << 10;
@@ -69,12 +70,9 @@ pub fn forget_all() {
     QUEUES.first_use.store(0, Relaxed);
 }
 
-pub fn push_for_no_thread(effect: Effect) {
-    Queue::register().push(Stamped {
-        at: clock::now(),
-        thread: ThreadId(0),
-        record: Record::Effect(Box::new(effect)),
-    });
+/// Outside any thread's own queue.
+pub fn push_apart(at: Timestamp, thread: ThreadId, effect: Effect) {
+    Queue::register().push(Stamped { at, thread, record: effect.into() });
 }
 
 /// A time no later than any record's, if there is one.
@@ -105,12 +103,18 @@ impl Queue {
     #[inline(always)]
     pub fn push(&mut self, stamped: Stamped) {
         let bytes = stamped.record.bytes();
-        if bytes <= self.granted || self.draw(bytes, matches!(stamped.record, Record::Effect(_))) {
+        if bytes <= self.granted || self.draw(bytes, stamped.record.changes_state()) {
             self.granted -= bytes;
             if self.ring.is_full() {
                 self.begin_new_ring();
             }
-            let _ = self.ring.push(stamped);
+            let Ok(mut room) = self.ring.write_chunk_uninit(1) else { return };
+            let slot = &mut room.as_mut_slices().0[0];
+            // The writer's core had these last, and the driver's next lock would wait until they have come.
+            memory::prepare_to_write(slot.as_ptr().wrapping_add(SLOTS_AHEAD));
+            slot.write(stamped);
+            // SAFETY: its one slot has just been written.
+            unsafe { room.commit_all() };
         }
     }
 
@@ -123,14 +127,14 @@ impl Queue {
     }
 
     #[cold]
-    fn draw(&mut self, bytes: usize, is_effect: bool) -> bool {
+    fn draw(&mut self, bytes: usize, changes_state: bool) -> bool {
         let draw = |grant: usize, limit| {
             let within = |granted| Some(granted + grant).filter(|&total| total <= limit);
             QUEUES.granted.fetch_update(Relaxed, Relaxed, within).ok().map(|_| grant)
         };
         let mut grant = draw(GRANT.max(bytes), BUDGET);
-        // A lost effect spoils all that follows it, such as a counter, so effects get more room.
-        if grant.is_none() && is_effect {
+        // A lost change spoils all that follows it, such as a counter, so changes get more room.
+        if grant.is_none() && changes_state {
             grant = draw(bytes, 2 * BUDGET);
         }
         match grant {
@@ -198,6 +202,7 @@ impl Collector {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::record::Record;
 
     #[test]
     fn records_keep_their_order_while_rings_fill_and_empty() {

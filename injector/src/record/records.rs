@@ -1,14 +1,14 @@
 //! What a thread leaves in its queue: raw facts, with handles that the timeline resolves later.
 
-use tracer_events::{Name, ThreadId, Timestamp, Transfer};
+use tracer_events::{ContextId, MemoryKind, Name, ThreadId, Timestamp, Transfer};
 
 use super::annotation::{Annotated, Nvtx, ShortText, Text};
 use super::call::{CallInfo, Exit, Handle, StreamRef};
 use super::communication::RawTransfer;
-use super::effect::Effect;
+use super::effect::{Effect, Space};
 use super::names::Mangled;
 use super::sites::{SiteId, SiteRef};
-use super::stack::RawStack;
+use super::stack::{RawStack, StackId};
 
 pub struct Stamped {
     pub at: Timestamp,
@@ -37,6 +37,13 @@ pub enum Record {
     /// A range with a short name and nothing else, and its depth.
     Push(ShortText, u32),
     Pop(Option<&'static Name>, u32),
+    Allocated(RawAllocation),
+    /// `entered` is when the call began: another thread can be given the address before it returns.
+    Freed {
+        space: Space,
+        address: u64,
+        entered: Timestamp,
+    },
     Tensor(TensorChange),
     /// A call of NCCL or MPI, with its first transfer.
     CommunicationBegin {
@@ -56,6 +63,17 @@ pub enum Record {
 
 // Each launch fills three, so a larger one costs every program.
 const _: () = assert!(size_of::<Record>() <= 40);
+
+pub struct RawAllocation {
+    pub context: Option<ContextId>,
+    /// How it was allocated, which decides how it is freed.
+    pub made_as: MemoryKind,
+    /// The same, unless a pool or virtual memory gave host or managed memory.
+    pub kind: MemoryKind,
+    pub address: u64,
+    pub bytes: u64,
+    pub stack: Option<StackId>,
+}
 
 /// PyTorch has handed out a piece of its cache, or taken one back. Sizes are in [`Self::UNIT`]s, which keeps
 /// the record as small as a launch's.
@@ -91,7 +109,18 @@ impl From<Nvtx> for Record {
     }
 }
 
+impl From<Effect> for Record {
+    fn from(effect: Effect) -> Self {
+        Self::Effect(Box::new(effect))
+    }
+}
+
 impl Record {
+    #[inline]
+    pub fn changes_state(&self) -> bool {
+        matches!(self, Self::Effect(_) | Self::Allocated(_) | Self::Freed { .. })
+    }
+
     /// The memory that it holds while queued.
     #[inline(always)]
     pub fn bytes(&self) -> usize {
@@ -101,6 +130,8 @@ impl Record {
                 | Self::Target { .. }
                 | Self::ProgrammaticLaunch
                 | Self::Exit(_)
+                | Self::Allocated(_)
+                | Self::Freed { .. }
                 | Self::Tensor(_)
                 | Self::Push(..)
                 | Self::Pop(..)

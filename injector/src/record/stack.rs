@@ -1,9 +1,12 @@
 //! A host call stack as it is taken, on the program's thread. The timeline names its frames.
 
+use std::num::NonZeroU32;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
+use tracer_events::Timestamp;
 
 use crate::os::call_chain::CallChain;
 use crate::os::modules::{self, Modules};
@@ -17,6 +20,8 @@ const REFILL: Duration = Duration::from_millis(2);
 const MAX_KNOWN: usize = 1024;
 /// At one depth and one place in Python. Each costs every call there a few loads.
 const MAX_ALIKE: usize = 64;
+/// No library is replaced by another in less time.
+const RELOAD_NS: u64 = 20_000;
 
 pub struct RawStack {
     /// Return addresses, innermost first.
@@ -56,47 +61,60 @@ impl std::hash::Hash for RawStack {
     }
 }
 
-type KnownStack = (CallChain, Arc<RawStack>);
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct StackId(NonZeroU32);
+
+impl StackId {
+    fn new() -> Option<Self> {
+        static NEXT: AtomicU32 = AtomicU32::new(1);
+        NonZeroU32::new(NEXT.fetch_add(1, Relaxed)).map(Self)
+    }
+}
 
 /// The stacks that one thread has taken. When it is at the same place again, it need not unwind.
 #[derive(Default)]
 pub struct KnownStacks {
     /// By the stack's depth and its Python frames.
-    known: FxHashMap<(usize, u64), Vec<KnownStack>>,
+    known: FxHashMap<(usize, u64), Vec<(CallChain, StackId)>>,
     count: usize,
     /// Of the modules that those are in.
     generation: u64,
+    /// When that was last compared.
+    checked: Timestamp,
     frames: Vec<RawFrame>,
     allowance: StackAllowance,
 }
 
 impl KnownStacks {
-    /// With whether it is new.
+    /// With the stack itself if it is new.
     #[inline(never)]
-    pub fn current(&mut self) -> Option<(Arc<RawStack>, bool)> {
-        let generation = modules::generation()?;
-        if std::mem::replace(&mut self.generation, generation) != generation
-            || self.count >= MAX_KNOWN
-        {
-            (self.known, self.count) = Default::default();
+    pub fn current(&mut self, now: Timestamp) -> Option<(StackId, Option<Arc<RawStack>>)> {
+        if now.0.abs_diff(self.checked.0) > RELOAD_NS {
+            let generation = modules::generation()?;
+            self.checked = now;
+            if std::mem::replace(&mut self.generation, generation) != generation
+                || self.count >= MAX_KNOWN
+            {
+                (self.known, self.count) = Default::default();
+            }
         }
-        let depth = std::hint::black_box(&raw const generation).addr();
+        let depth = std::hint::black_box(&raw const now).addr();
         let key = (depth, python::hash_of_frames(&mut self.frames));
         let alike = self.known.get(&key).map_or(&[][..], Vec::as_slice);
         // SAFETY: the chains are this thread's, and of this depth.
-        if let Some((_, stack)) = alike.iter().find(|(chain, _)| unsafe { chain.is_current() }) {
-            return Some((stack.clone(), false));
+        if let Some((_, id)) = alike.iter().find(|(chain, _)| unsafe { chain.is_current() }) {
+            return Some((*id, None));
         }
-        let stack = self.allowance.take()?;
+        let (stack, id) = (self.allowance.take()?, StackId::new()?);
         // Its innermost frames differ from the stack's, and it must reach as far out.
         let chain = CallChain::take(depth, modules::MAX_FRAMES + 8);
         if let Some(chain) = chain.filter(|chain| chain.is_whole) {
             self.count += 1;
             let alike = self.known.entry(key).or_default();
             alike.truncate(MAX_ALIKE - 1);
-            alike.push((chain, stack.clone()));
+            alike.push((chain, id));
         }
-        Some((stack, true))
+        Some((id, Some(stack)))
     }
 }
 

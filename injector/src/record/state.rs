@@ -111,7 +111,7 @@ pub fn fail_on_panics() {
 }
 
 /// Runs `body` unless tracing is off, and keeps a panic from crossing into C.
-#[inline]
+#[inline(always)]
 pub fn guard<T>(body: impl FnOnce() -> T) -> Option<T> {
     if is_on() { catch(body) } else { None }
 }

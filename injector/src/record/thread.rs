@@ -1,6 +1,6 @@
 //! What each of the program's threads keeps for itself.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::sync::{Arc, OnceLock};
@@ -13,12 +13,14 @@ use super::queue::Queue;
 use super::records::{Record, Stamped};
 use super::sites::{RawSite, SiteId, SiteRef, Sites};
 use super::state;
+use crate::os::thread_clock::ThreadClock;
 use crate::os::{clock, threads};
 
 pub struct Thread {
     pub id: ThreadId,
     /// The time of its last record.
     pub latest: Timestamp,
+    pub clock: ThreadClock,
     queue: Queue,
     pub presence: Arc<Presence>,
     pub sites: Sites,
@@ -28,8 +30,8 @@ pub struct Thread {
 
 struct Slot {
     thread: Thread,
-    /// One for each source that keeps something.
-    locals: Vec<Box<dyn Any>>,
+    /// One for each source that keeps something, with its type. Asking the box for that takes a call.
+    locals: Vec<(TypeId, Box<dyn Any>)>,
 }
 
 /// In place of the slot while it is borrowed, or on a thread that is not traced.
@@ -40,21 +42,21 @@ thread_local! {
     static SLOT: Cell<*mut Slot> = const { Cell::new(std::ptr::null_mut()) };
 }
 
-#[inline]
+#[inline(always)]
 fn with_slot<T>(body: impl FnOnce(&mut Slot) -> T) -> Option<T> {
-    SLOT.with(|cell| {
-        let mut slot = cell.replace(UNAVAILABLE);
-        if slot.is_null() {
-            slot = create();
-        }
-        if slot == UNAVAILABLE {
-            return None;
-        }
-        // SAFETY: the slot is this thread's own, and the cell bars a second borrow.
-        let result = body(unsafe { &mut *slot });
-        cell.set(slot);
-        Some(result)
-    })
+    // SAFETY: the cell has no destructor, so it lasts as long as the thread. Finding it twice would take two calls.
+    let cell = unsafe { &*SLOT.with(std::ptr::from_ref) };
+    let mut slot = cell.replace(UNAVAILABLE);
+    if slot.is_null() {
+        slot = create();
+    }
+    if slot == UNAVAILABLE {
+        return None;
+    }
+    // SAFETY: the slot is this thread's own, and the cell bars a second borrow.
+    let result = body(unsafe { &mut *slot });
+    cell.set(slot);
+    Some(result)
 }
 
 /// Runs `body`, unless this is one of our threads or we are already recording on it, as when we
@@ -65,18 +67,30 @@ pub fn with_thread<T>(body: impl FnOnce(&mut Thread) -> T) -> Option<T> {
 }
 
 /// The same, with this thread's own `L`, which lasts as long as the thread.
-#[inline]
+#[inline(always)]
 pub fn with_thread_and<L: Any + Default, T>(
     body: impl FnOnce(&mut Thread, &mut L) -> T,
 ) -> Option<T> {
     with_slot(|Slot { thread, locals }| {
-        loop {
-            if let Some(local) = locals.iter_mut().find_map(|local| local.downcast_mut()) {
-                return body(thread, local);
-            }
-            locals.push(Box::<L>::default());
-        }
+        let local = match locals.iter_mut().find(|(kind, _)| *kind == TypeId::of::<L>()) {
+            Some((_, local)) => local,
+            None => add_local::<L>(locals),
+        };
+        // SAFETY: it is stored with its type.
+        body(thread, unsafe { &mut *(&raw mut **local).cast() })
     })
+}
+
+#[cold]
+fn add_local<L: Any + Default>(locals: &mut Vec<(TypeId, Box<dyn Any>)>) -> &mut Box<dyn Any> {
+    let index = locals.len();
+    locals.push((TypeId::of::<L>(), Box::<L>::default()));
+    &mut locals[index].1
+}
+
+/// Runs `body` so that the calls which it makes are not recorded.
+pub fn unrecorded<T>(body: impl Fn() -> T) -> T {
+    with_slot(|_| body()).unwrap_or_else(&body)
 }
 
 pub fn forget() {
@@ -101,6 +115,7 @@ fn create() -> *mut Slot {
     let mut thread = Thread {
         id,
         latest: Timestamp(0),
+        clock: ThreadClock::default(),
         queue: Queue::register(),
         presence: Presence::register(id),
         sites: Sites::default(),
@@ -146,7 +161,7 @@ impl Thread {
         let site = self.sites.of_launch(work, &mut new);
         self.describe_site(new, || at);
         if let Some((number, name)) = self.sites.operators.learnt.take() {
-            self.record(at, Record::Effect(Box::new(Effect::OperatorName(number, name))));
+            self.record(at, Effect::OperatorName(number, name).into());
         }
         site
     }
@@ -172,11 +187,17 @@ impl Thread {
     #[inline]
     fn describe_site(&mut self, new: Option<Box<RawSite>>, at: impl FnOnce() -> Timestamp) {
         if let Some(site) = new {
-            self.record(at(), Record::Effect(Box::new(Effect::Site(site))));
+            self.record(at(), Effect::Site(site).into());
         }
     }
 
+    #[inline(always)]
+    pub fn record_now(&mut self, record: Record) {
+        let at = self.clock.now();
+        self.record(at, record);
+    }
+
     pub fn note(&mut self, effect: Effect) {
-        self.record(clock::now(), Record::Effect(Box::new(effect)));
+        self.record_now(effect.into());
     }
 }

@@ -9,7 +9,7 @@ use super::listener::LISTENER;
 use super::shared::{SESSION, settings, sources};
 use super::{control, ending, process, window, writer};
 use crate::nvidia::{Cupti, Driver};
-use crate::os::{clock, stderr};
+use crate::os::{clock, stderr, thread_clock};
 use crate::output::{Journal, TraceFile};
 use crate::record::{self, Effect, state};
 use crate::sources::{
@@ -28,13 +28,18 @@ const SOURCES: &[Start] = &[
     host::start,
 ];
 
-/// For MPI, which can begin before CUDA. The program may still change the settings until then, so what is
-/// read here is not kept.
+/// The program may still change the settings until CUDA starts, so what is read here is not kept.
+fn will_record_with(holds: fn(&Settings) -> bool) -> bool {
+    Settings::from_variables(std::env::vars_os())
+        .is_ok_and(|settings| holds(&settings) && settings.records_rank(process::identity().rank))
+}
+
 pub fn wants_collectives() -> bool {
-    Settings::from_variables(std::env::vars_os()).is_ok_and(|settings| {
-        settings.record.has_later(LaterPart::Collectives)
-            && settings.records_rank(process::identity().rank)
-    })
+    will_record_with(|settings| settings.record.has_later(LaterPart::Collectives))
+}
+
+pub fn wants_driver_wrapped() -> bool {
+    will_record_with(cuda::wrapped::suits)
 }
 
 pub fn attach() {
@@ -43,6 +48,7 @@ pub fn attach() {
     }
     let began = clock::now();
     stderr::pin();
+    thread_clock::allow_counter();
     let started = settings().map_err(String::from).and_then(|settings| {
         window::while_attaching(settings.records_at_once(), || start(began, settings))
     });

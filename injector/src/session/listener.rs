@@ -45,6 +45,10 @@ impl Listener for SessionListener {
         settings().is_ok_and(|settings| settings.window.range.is_some())
     }
 
+    fn matches_range(&self, name: &str) -> bool {
+        window::matches_range(name)
+    }
+
     fn around_range(&self, thread: ThreadId, nvtx: Nvtx, record: &mut dyn FnMut(Nvtx)) {
         window::around_range(thread, nvtx, record);
     }

@@ -11,8 +11,7 @@ mod shared;
 mod window;
 mod writer;
 
-pub use attach::attach;
-pub use attach::wants_collectives;
+pub use attach::{attach, wants_collectives, wants_driver_wrapped};
 pub use ending::{after_failed_exec, before_exec, finish, flush, flush_host};
 pub use listener::LISTENER;
 pub use shared::{has_attached, settings};

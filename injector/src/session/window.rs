@@ -8,6 +8,7 @@ use tracer_settings::{LaterPart, Period, Start, Window};
 
 use super::shared::{SESSION, has_attached, settings, sources};
 use crate::nvidia::Driver;
+use crate::os::clock;
 use crate::os::fork::PerProcess;
 use crate::os::panics::lock;
 use crate::record::{self, Effect, Nvtx, state};
@@ -89,8 +90,9 @@ pub fn set_recording(recording: bool) -> bool {
     };
     // Calls are recorded only while GPU work is, or their kernels would count as missing.
     let switched = if recording {
-        let switched = switch_sources();
+        let (switched, before) = (switch_sources(), clock::now());
         switch_state();
+        record::reveal_ranges(before);
         switched
     } else {
         switch_state();
@@ -152,6 +154,10 @@ pub fn never_opened() -> Option<String> {
         }
         _ => format!("the program ended within the delay of {:?}", settings.window.delay?),
     })
+}
+
+pub fn matches_range(name: &str) -> bool {
+    plan().and_then(|plan| plan.range.as_ref()).is_some_and(|pattern| pattern.matches(name))
 }
 
 /// Opens the window ahead of a chosen range, calls `record`, and closes it after the last such.

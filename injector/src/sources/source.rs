@@ -148,6 +148,9 @@ pub trait Listener: Sync {
     /// Otherwise [`Self::around_range`] need not be called. It never changes.
     fn has_range_windows(&self) -> bool;
 
+    /// Otherwise it need not be called for a range of this name.
+    fn matches_range(&self, name: &str) -> bool;
+
     /// `record` records `nvtx`. A range can open a window before that, or close one after it.
     fn around_range(&self, thread: ThreadId, nvtx: Nvtx, record: &mut dyn FnMut(Nvtx));
 

@@ -12,7 +12,7 @@ use super::Timeline;
 use super::idle::Awaited;
 use super::memory::{Change, space};
 use super::streams::Stream;
-use crate::record::{Effect, Handle, Space, StreamRef};
+use crate::record::{Effect, Handle, RawAllocation, Space, StreamRef};
 
 impl Timeline {
     pub(super) fn effect(&mut self, thread: ThreadId, at: Timestamp, effect: Effect) {
@@ -33,6 +33,7 @@ impl Timeline {
                 }));
                 self.change_stack(thread, at, Vec::clear);
                 let state = self.threads.get(thread);
+                state.reported = None;
                 state.ended = Some(Instant::now());
                 state.events.push(Event::ThreadEnd { id: thread, at });
             }
@@ -43,6 +44,8 @@ impl Timeline {
 
             Effect::Warning(message) => self.warn(at, message),
             Effect::NotRecorded(what, message) => self.not_recorded(at, what, message),
+            Effect::OpenRanges(_) if !self.parts.has(Part::Nvtx) => {}
+            Effect::OpenRanges(open) => self.report_ranges(thread, at, open),
             Effect::Backward(begins) => {
                 self.threads
                     .get(thread)
@@ -252,27 +255,9 @@ impl Timeline {
             Effect::GraphNodeChanged(exec, change) => self.graphs.change_node(exec, change),
             Effect::GraphDestroyed(exec) => self.graphs.destroyed(exec),
 
-            Effect::Allocated { context, made_as, kind, address, bytes, stack, .. } => {
-                let stack = stack.map(|stack| self.stacks.text(stack));
-                if space(made_as) == Space::Addresses {
-                    self.destroyed_handles.reuse(address, bytes);
-                    if self.parts.has(Part::UnifiedMemory) {
-                        self.managed.allocated(kind, address, bytes, at);
-                    }
-                }
-                self.memory.allocate(
-                    Allocation { at, thread, context, kind, address, bytes, stack },
-                    made_as,
-                    change,
-                );
-                self.describe_memory(thread, Some(address), Some(bytes));
-            }
-            Effect::Freed { space, address, entered } => {
-                let bytes = self.memory.free(space, address, entered, change);
-                if space == Space::Addresses {
-                    self.managed.freed(address, entered, at);
-                }
-                self.describe_memory(thread, Some(address), bytes);
+            Effect::KnownStack(id, stack) => {
+                let text = self.stacks.text(stack);
+                self.known_stacks.insert(id, text);
             }
             Effect::Refused { address, bytes } => self.describe_memory(thread, address, bytes),
             Effect::HandleRetained { handle, address } => self.memory.retain(handle, address),
@@ -285,6 +270,30 @@ impl Timeline {
                 self.describe_memory(thread, Some(address), Some(bytes));
             }
         }
+    }
+
+    pub(super) fn allocate(&mut self, thread: ThreadId, at: Timestamp, raw: RawAllocation) {
+        let RawAllocation { context, made_as, kind, address, bytes, stack } = raw;
+        let stack = stack.and_then(|id| self.known_stacks.get(id).cloned());
+        if space(made_as) == Space::Addresses {
+            self.destroyed_handles.reuse(address, bytes);
+            if self.parts.has(Part::UnifiedMemory) {
+                self.managed.allocated(kind, address, bytes, at);
+            }
+        }
+        let block = Allocation { at, thread, context, kind, address, bytes, stack };
+        self.memory.allocate(block, made_as, &mut Change { thread, at, events: &mut self.facts });
+        self.describe_memory(thread, Some(address), Some(bytes));
+    }
+
+    /// The call lasted for `span`.
+    pub(super) fn free(&mut self, thread: ThreadId, span: Span, space: Space, address: u64) {
+        let change = &mut Change { thread, at: span.end, events: &mut self.facts };
+        let bytes = self.memory.free(space, address, span.start, change);
+        if space == Space::Addresses {
+            self.managed.freed(address, span.start, span.end);
+        }
+        self.describe_memory(thread, Some(address), bytes);
     }
 
     pub(super) fn set_recording(&mut self, recording: bool, at: Timestamp) {

@@ -19,6 +19,9 @@ const MAX_KEPT: usize = 200_000;
 /// A graph with conditional nodes that nobody waited for is taken to be over after this much silence.
 const LATE_RECORDS_NS: u64 = 10_000_000_000;
 
+/// Launches from our wrappers are numbered from 1. If there are any, CUPTI's ids are counted from here.
+const AFTER_WRAPPED: CorrelationId = CorrelationId(1 << 42);
+
 pub struct Pending {
     pub info: &'static CallInfo,
     pub kind: Launch,
@@ -80,6 +83,7 @@ pub struct Origin {
 pub struct Launches {
     pending: HashMap<CorrelationId, Pending, BuildHasherDefault<InOrder>>,
     latest: Option<CorrelationId>,
+    wrapped: u64,
     /// Launches of graphs with conditional nodes that are not known to be over.
     running: BTreeSet<CorrelationId>,
     /// Graph launches that yielded no record, as one without GPU nodes rightly does.
@@ -95,8 +99,14 @@ impl Launches {
     }
 
     pub fn begin(&mut self, correlation: u32, pending: Pending) -> Arrows {
-        let (correlation, arrows) = (self.widen(correlation), pending.arrows);
-        self.latest = Some(correlation);
+        let arrows = pending.arrows;
+        let correlation = if pending.info.is_wrapped {
+            self.latest.get_or_insert(AFTER_WRAPPED);
+            self.wrapped += 1;
+            CorrelationId(self.wrapped)
+        } else {
+            *self.latest.insert(self.widen(correlation))
+        };
         self.pending.insert(correlation, pending);
         Arrows { correlation, arrows }
     }
@@ -281,6 +291,7 @@ mod tests {
             name: "".into(),
             launch: Some(kind),
             between_windows: false,
+            is_wrapped: false,
             errors: &[],
         }));
         let at = Timestamp(10 + u64::from(id));

@@ -34,8 +34,8 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tracer_events::{
-    ContextEnding, DeviceId, End, Event, Loss, Losses, Multiprocessor, NotRecorded, Omitted,
-    Timestamp, Totals,
+    ContextEnding, DeviceId, End, Event, Loss, Losses, Multiprocessor, NotRecorded, Omitted, Span,
+    Stack, Timestamp, Totals,
 };
 use tracer_settings::{LaterPart, Part, Parts};
 
@@ -43,6 +43,7 @@ use self::communication::CommunicationNames;
 use self::contexts::Contexts;
 use self::counted::Counting;
 use self::destroyed_handles::DestroyedHandles;
+use self::generations::Generations;
 use self::gpu::{PlacedOp, StreamClocks};
 use self::graphs::Graphs;
 use self::idle::Idle;
@@ -59,7 +60,7 @@ use self::stacks::{Samples, Stacks};
 use self::streams::Streams;
 use self::tensors::LiveTensors;
 use self::threads::Threads;
-use crate::record::{Activity, Nvtx, Record, Stamped};
+use crate::record::{Activity, Nvtx, Record, StackId, Stamped};
 
 /// How far CUPTI's conversion of GPU time may put an operation before its call.
 const CLOCK_SKEW_NS: u64 = 1_000_000;
@@ -94,6 +95,7 @@ pub struct Timeline {
     synchronised: Synchronised,
     destroyed_handles: DestroyedHandles,
     stacks: Stacks,
+    known_stacks: Generations<StackId, Stack>,
     samples: Samples,
     sites: Sites,
     communication_names: CommunicationNames,
@@ -153,6 +155,7 @@ impl Timeline {
             synchronised: Synchronised::default(),
             destroyed_handles: DestroyedHandles::default(),
             stacks: Stacks::default(),
+            known_stacks: Generations::default(),
             samples: Samples::default(),
             sites: Sites::default(),
             communication_names: CommunicationNames::default(),
@@ -194,6 +197,10 @@ impl Timeline {
                     self.enter(thread, at, call, depth, correlation, graph);
                     self.place_call(thread, call, site);
                 }
+                Record::Allocated(allocation) => self.allocate(thread, at, allocation),
+                Record::Freed { space, address, entered } => {
+                    self.free(thread, Span::new(entered.min(at), at), space, address)
+                }
                 Record::Tensor(change) => self.change_tensor(at, change),
                 Record::ProgrammaticLaunch => {
                     if let Some(pending) = self.open_launch(thread) {
@@ -222,8 +229,9 @@ impl Timeline {
             match activity {
                 Activity::Gpu(operation) => operations.extend(self.place_operation(operation, now)),
                 Activity::Device(device, multiprocessor) => {
-                    self.multiprocessors.insert(device.id, multiprocessor);
-                    self.facts.push(Event::Device(*device));
+                    if self.multiprocessors.insert(device.id, multiprocessor).is_none() {
+                        self.facts.push(Event::Device(*device));
+                    }
                 }
                 Activity::Paging(paging) => self.late.extend(self.managed.tie(paging)),
                 Activity::Samples(samples) => {

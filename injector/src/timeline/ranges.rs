@@ -5,7 +5,7 @@ use tracer_events::{Annotation, Event, Name, Omitted, RangeId, ThreadId, Timesta
 
 use super::Timeline;
 use crate::os::threads;
-use crate::record::{Annotated, Named, Nvtx, StreamRef};
+use crate::record::{Annotated, Named, Nvtx, OpenRanges, ShortText, StreamRef};
 
 /// Each open start/end range takes a track, so a program that never ends them must be stopped.
 const MAX_OPEN: usize = 4096;
@@ -15,6 +15,13 @@ pub struct Pushed {
     depth: u32,
     /// Kept while the push is not written, because recording is paused.
     hidden: Option<Annotation>,
+}
+
+/// Hidden ranges, as they were last reported.
+pub struct Reported {
+    number: u32,
+    is_last: bool,
+    names: Vec<ShortText>,
 }
 
 #[derive(Default)]
@@ -67,6 +74,32 @@ impl Timeline {
             Nvtx::Mark(_) => {}
             Nvtx::Name(named, name) => self.name(thread, named, name),
         }
+    }
+
+    /// Whoever opens a window reports them, and so does their thread once it notices. That report counts.
+    pub(super) fn report_ranges(&mut self, thread: ThreadId, at: Timestamp, open: OpenRanges) {
+        let OpenRanges { number, is_last, first_depth, names } = open;
+        let (state, mut kept) = (self.threads.get(thread), 0);
+        if let Some(before) = &state.reported {
+            let is_older = (number.wrapping_sub(before.number) as i32) < 0;
+            if is_older || (number == before.number && (before.is_last || !is_last)) {
+                return;
+            }
+            let is_open = |depth| {
+                state.pushed.iter().any(|open| open.domain.is_none() && open.depth == depth)
+            };
+            let pairs = before.names.iter().zip(&names).zip(first_depth..);
+            kept = pairs
+                .take_while(|((old, new), depth)| {
+                    number == before.number && old == new && is_open(*depth)
+                })
+                .count();
+        }
+        self.pop_to(thread, at, None, first_depth + kept as u32);
+        for (name, depth) in names.iter().zip(first_depth..).skip(kept) {
+            self.nvtx(thread, at, Nvtx::Push((*name).into(), depth));
+        }
+        self.threads.get(thread).reported = Some(Reported { number, is_last, names });
     }
 
     /// Ends the ranges at `depth` and deeper: more than one only if records were lost.

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use tracer_events::{ContextId, Event, Name, ThreadId, Timestamp, Transfer};
 
 use super::calls::OpenCall;
-use super::ranges::Pushed;
+use super::ranges::{Pushed, Reported};
 use super::sites::OpenOperator;
 use crate::os::threads;
 use crate::record::Handle;
@@ -29,6 +29,7 @@ pub struct Thread {
     pub events: Vec<Event>,
     pub calls: Vec<OpenCall>,
     pub pushed: Vec<Pushed>,
+    pub reported: Option<Reported>,
     pub operators: Vec<OpenOperator>,
     pub communication: Option<OpenCommunication>,
     /// The driver's stack of contexts. Handles stay in it after their context is gone.

@@ -21,16 +21,24 @@ tracer_tests::test_each_hazard!(
 fn threads_may_launch_through_the_runtime_during_exit() {
     let folder = tempfile::tempdir().unwrap();
     let program = nvcc("launching_at_exit.cu", &[], folder.path());
-    let rounds = || {
+    let rounds = |(level, arguments): (&str, &[&str])| {
         for round in 0..25 {
-            let run = shared(|| Run::preloaded(&mut Command::new(&program)));
-            assert_eq!((run.status.code(), &*run.stderr), (Some(7), ""), "round {round}");
+            let mut command = Command::new(&program);
+            let run =
+                shared(|| Run::preloaded(command.args(arguments).env("TRACER_RECORD", level)));
+            assert_eq!(
+                (run.status.code(), &*run.stderr),
+                (Some(7), ""),
+                "{level} {arguments:?}, round {round}"
+            );
             if round == 0 {
                 consistent(&run.trace());
             }
         }
     };
-    std::thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(rounds)));
+    let cases =
+        [("default", &[][..]), ("default", &[]), ("production", &[]), ("production", &["window"])];
+    std::thread::scope(|scope| cases.map(|case| _ = scope.spawn(move || rounds(case))));
 }
 
 #[test]
@@ -38,8 +46,8 @@ fn threads_may_launch_through_the_runtime_during_exit() {
 fn a_destructor_may_wait_for_a_thread_that_launches_through_the_runtime() {
     let folder = tempfile::tempdir().unwrap();
     let program = nvcc("joining_at_exit.cu", &[], folder.path());
-    for _ in 0..5 {
-        let run = shared(|| Run::preloaded(&mut Command::new(&program)));
+    for level in ["default", "production"].repeat(3) {
+        let run = shared(|| Run::preloaded(Command::new(&program).env("TRACER_RECORD", level)));
         assert_eq!((run.status.code(), &*run.stdout, &*run.stderr), (Some(7), "joined=1\n", ""));
     }
 }

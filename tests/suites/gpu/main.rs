@@ -5,6 +5,7 @@ mod gate;
 mod hazards;
 mod lines;
 mod loops;
+mod production;
 mod profilers;
 mod reports;
 mod unreported;

@@ -84,7 +84,30 @@ fn files(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path())
 }
 
-fn check(wheels: &Path) {
+/// Each function of the driver that the library wraps, with the sizes of its arguments.
+fn wrapped_functions() -> Vec<(String, Vec<usize>)> {
+    let table =
+        std::fs::read_to_string(repository("injector/src/entry/driver/functions.rs")).unwrap();
+    let (mut functions, mut twin) = (Vec::new(), None);
+    for line in table.lines().map(str::trim) {
+        if line.starts_with("static ") {
+            twin = line.split('"').nth(1);
+        } else if let Some((names, arguments)) =
+            line.split_once(": (").filter(|_| line.starts_with('"'))
+        {
+            let size = |argument: &str| if argument.ends_with("u32") { 4 } else { 8 };
+            let sizes =
+                Vec::from_iter(arguments.trim_end_matches(");").split_terminator(',').map(size));
+            for name in names.split(' ').map(|name| name.trim_matches('"')) {
+                let suffixes = [""].into_iter().chain(twin);
+                functions.extend(suffixes.map(|suffix| (format!("{name}{suffix}"), sizes.clone())));
+            }
+        }
+    }
+    functions
+}
+
+fn check(wheels: &Path, is_newest: bool) {
     let includes: Vec<_> =
         include_folders(wheels).iter().map(|folder| format!("-I{}", folder.display())).collect();
     let compile = |flag: &str, source: &str| {
@@ -139,8 +162,23 @@ fn check(wheels: &Path) {
             ));
         }
     }
+    for (function, sizes) in wrapped_functions() {
+        let start = format!("typedef struct {function}_params_st {{");
+        let Some((_, rest)) = headers.split_once(&start) else {
+            assert!(sizes.is_empty() || !is_newest, "CUDA has no {function}");
+            continue;
+        };
+        let declarations = rest.split_once('}').unwrap().0.split_terminator(';');
+        let fields: Vec<_> = declarations
+            .filter_map(|field| field.trim().rsplit([' ', '*']).find(|word| !word.is_empty()))
+            .collect();
+        assert_eq!(fields.len(), sizes.len(), "{function} takes {fields:?}");
+        for (field, size) in fields.into_iter().zip(sizes) {
+            holds(format!("sizeof((({function}_params *)0)->{field}) == {size}"));
+        }
+    }
     assert!(
-        source.lines().count() > 350 && source.contains("cuLaunchKernel_params_st, hStream"),
+        source.lines().count() > 700 && source.contains("cuLaunchKernel_params_st, hStream"),
         "{source}"
     );
     compile("-fsyntax-only", &source);
@@ -148,17 +186,20 @@ fn check(wheels: &Path) {
 
 #[test]
 fn the_oldest() {
-    check(&install(
-        "11.8",
-        &[
-            "nvidia-cuda-cupti-cu11==11.8.87",
-            "nvidia-cuda-runtime-cu11==11.8.89",
-            "nvidia-cuda-nvcc-cu11==11.8.89",
-        ],
-    ));
+    check(
+        &install(
+            "11.8",
+            &[
+                "nvidia-cuda-cupti-cu11==11.8.87",
+                "nvidia-cuda-runtime-cu11==11.8.89",
+                "nvidia-cuda-nvcc-cu11==11.8.89",
+            ],
+        ),
+        false,
+    );
 }
 
 #[test]
 fn the_newest() {
-    check(newest_wheels());
+    check(newest_wheels(), true);
 }

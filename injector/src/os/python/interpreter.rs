@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::layout::Layout;
+use crate::os::exports::Export;
 use crate::os::libraries;
 use crate::os::memory::Direct;
 
@@ -73,7 +74,7 @@ impl Interpreter {
                 runtime,
                 code_type: find(c"PyCode_Type")?,
                 string_type: find(c"PyUnicode_Type")?,
-                evaluator: libraries::extent(find(c"_PyEval_EvalFrameDefault")?)?,
+                evaluator: Export::of(find(c"_PyEval_EvalFrameDefault")?)?.addresses(),
                 own_state: find(c"PyGILState_GetThisThreadState")?,
                 is_finalizing: find(c"Py_IsFinalizing").or_else(|| find(c"_Py_IsFinalizing"))?,
             })

@@ -5,6 +5,7 @@ mod module_paths;
 mod native;
 pub mod operators;
 mod python;
+mod repeating_map;
 mod site;
 
 pub use self::site::{RawSite, SiteId, SiteRef};

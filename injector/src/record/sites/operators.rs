@@ -7,10 +7,10 @@
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 
-use rustc_hash::FxHashMap;
 use tracer_events::Name;
 
 use super::SiteId;
+use super::repeating_map::RepeatingMap;
 use crate::os::panics::lock;
 use crate::record::state;
 
@@ -99,7 +99,7 @@ struct Open {
 #[derive(Default)]
 pub struct Operators {
     open: Vec<Open>,
-    known: FxHashMap<Key, Known>,
+    known: RepeatingMap<Key, Known>,
     last: (Origin, u8),
     /// A number that has just got its name.
     pub learnt: Option<(u32, Name)>,
@@ -125,8 +125,8 @@ impl Operators {
         }
         let turn = if self.last.0 == origin { LAST_TURN.min(self.last.1 + 1) } else { 0 };
         self.last = (origin, turn);
-        match self.known.get(&(origin, turn, work)) {
-            Some(&Known { number, tries: 0 }) => {
+        match self.known.get((origin, turn, work)) {
+            Some(&mut Known { number, tries: 0 }) => {
                 if SWITCHED.load(Relaxed) % 2 == 1 && LAUNCHES_LEFT.fetch_sub(1, Relaxed) == 1 {
                     switch(false);
                 }
@@ -140,14 +140,14 @@ impl Operators {
     fn learn(&mut self, key: Key) -> u32 {
         let switched = SWITCHED.load(Relaxed);
         if self.known.len() >= MAX_KEYS {
-            self.known.clear();
+            self.known = RepeatingMap::default();
         }
-        if switched.is_multiple_of(2) && self.known.contains_key(&key) {
+        if switched.is_multiple_of(2) && self.known.get(key).is_some() {
             PATIENCE.store((2 * PATIENCE.load(Relaxed)).min(MOST_PATIENCE), Relaxed);
         }
         let new =
             || Known { number: LAST_NUMBER.fetch_add(1, Relaxed).wrapping_add(1), tries: TRIES };
-        let known = self.known.entry(key).or_insert_with(new);
+        let known = self.known.get_or_insert(key, new);
         let innermost = self.open.iter().rfind(|open| &*open.name != BOOKKEEPING);
         match innermost.filter(|open| open.switched == switched) {
             Some(open) => (self.learnt, known.tries) = (Some((known.number, open.name.clone())), 0),

@@ -3,9 +3,10 @@
 
 use std::hash::Hasher;
 
-use rustc_hash::{FxHashMap, FxHasher};
+use rustc_hash::FxHasher;
 
 use super::module_paths::{Module, ModulePaths};
+use super::repeating_map::RepeatingMap;
 use super::site::{RawSite, SiteId};
 use crate::os::memory::Memory;
 use crate::os::python::{FrameReader, Interpreter, RawFrame, interpreter};
@@ -25,7 +26,7 @@ pub struct Found {
 
 #[derive(Default)]
 pub struct PythonSites {
-    known: FxHashMap<u64, SiteId>,
+    known: RepeatingMap<u64, SiteId>,
     frames: Vec<RawFrame>,
     /// The address of the code of [`MODULE_CALL`], once it has been seen.
     module_call: usize,
@@ -41,14 +42,14 @@ impl PythonSites {
         let mut memory = python.own_frames(MAX_FRAMES, &mut self.frames);
         let (innermost, (mut key, mut has_module)) =
             (*self.frames.first()?, self.key(python, &mut memory));
-        if !self.known.contains_key(&key) {
+        if self.known.get(key).is_none() {
             let site = new.insert(self.describe(python, &mut memory)?);
             // It may have just learnt how modules are called.
             (key, has_module) = self.key(python, &mut memory);
-            self.known.insert(key, site.id);
+            *self.known.get_or_insert(key, SiteId::default) = site.id;
         }
         let innermost = (innermost.code ^ innermost.offset.rotate_left(48)) as u64;
-        Some(Found { site: *self.known.get(&key)?, has_module, innermost })
+        Some(Found { site: *self.known.get(key)?, has_module, innermost })
     }
 
     #[inline]
@@ -71,7 +72,7 @@ impl PythonSites {
     #[cold]
     fn describe(&mut self, python: &Interpreter, memory: &mut impl Memory) -> Option<Box<RawSite>> {
         if self.known.len() >= MAX_SITES {
-            self.known.clear();
+            self.known = RepeatingMap::default();
         }
         let reader = self.reader.get_or_insert_with(|| FrameReader::new(python.clone()));
         let frames = reader.name(memory, &self.frames)?;

@@ -12,6 +12,7 @@ use tracer_events::{
 
 use super::kinds::BATCHES_FROM;
 use super::paging;
+use crate::nvidia::inventory::uuid_text;
 use crate::os::libraries::owned;
 use crate::record::names::Mangled;
 use crate::record::{Activity, PoolChange, RawKernel, RawOp, RawWork};
@@ -174,18 +175,11 @@ fn attributes(record: &CUpti_ActivityKernel8) -> Option<Box<LaunchAttributes>> {
 /// # Safety
 /// The record's names must be valid.
 unsafe fn device(record: &CUpti_ActivityDevice4) -> Option<Activity> {
-    let (prefix, uuid) = match record.isMigEnabled {
-        0 => ("GPU", record.uuid),
-        _ => ("MIG", record.migUuid),
-    };
-    let mut text = prefix.to_owned();
-    for (index, byte) in uuid.bytes.into_iter().enumerate() {
-        let dash = if [0, 4, 6, 8, 10].contains(&index) { "-" } else { "" };
-        text += &format!("{dash}{byte:02x}");
-    }
+    let is_mig = record.isMigEnabled != 0;
+    let uuid = if is_mig { record.migUuid } else { record.uuid };
     let device = Device {
         id: DeviceId(record.id),
-        uuid: text,
+        uuid: uuid_text(uuid.bytes.map(|byte| byte as u8), is_mig),
         // SAFETY: the record's names are valid.
         name: unsafe { owned(record.name) },
         compute_capability: (record.computeCapabilityMajor, record.computeCapabilityMinor),

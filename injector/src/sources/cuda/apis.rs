@@ -98,7 +98,7 @@ pub struct Api {
 pub struct Apis(Vec<Option<Api>>);
 
 /// `cuMemcpyHtoD_v2_ptds` and `cudaMemcpy_ptds_v7000` without their suffixes.
-fn base_name(name: &str) -> &str {
+pub fn base_name(name: &str) -> &str {
     let name = name.trim_start_matches('_');
     name.split('_').next().unwrap_or(name)
 }
@@ -142,6 +142,12 @@ fn context_call(base: &str) -> Option<ContextCall> {
 }
 
 impl Api {
+    pub fn of_wrapper(full_name: &str, parts: Parts) -> Option<Self> {
+        let mut api = Self::new(full_name, false, parts)?;
+        api.info.is_wrapped = true;
+        Some(api)
+    }
+
     fn new(full_name: &str, runtime: bool, parts: Parts) -> Option<Self> {
         let base = base_name(full_name);
         let launch = launch(base);
@@ -161,7 +167,13 @@ impl Api {
         let is_frequent = launch == Some(Launch::Kernel) || base.contains("Memset");
         let between_windows = parts.has_later(LaterPart::BetweenWindows) && !is_frequent;
         Some(Self {
-            info: CallInfo { name: base.into(), launch, between_windows, errors },
+            info: CallInfo {
+                name: base.into(),
+                launch,
+                between_windows,
+                is_wrapped: false,
+                errors,
+            },
             params: Params::of(unsuffixed, base).filter(|params| match params {
                 Params::Memory(_) => parts.has(Part::Memory),
                 Params::Launch(_) => has_gpu,
@@ -177,7 +189,6 @@ impl Api {
             capture: capture(base),
             handle_words: handles::words(unsuffixed) as u8,
             new_context_device: handles::device_of_new_context(full_name)
-                .filter(|_| parts.has(Part::Memory))
                 .map(|offset| offset as u8),
             has_stack: parts.has(Part::LaunchStacks)
                 && (launch.is_some() || base.ends_with("Synchronize")),

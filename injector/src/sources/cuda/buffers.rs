@@ -1,7 +1,7 @@
 //! The buffers that CUPTI fills with activity records.
 //!
-//! Records are decoded as their buffer comes back, on CUPTI's thread, because they point to names
-//! that are CUPTI's. While one record is unfinished, CUPTI withholds its buffer and every later one.
+//! CUPTI gives a full buffer back on the thread that launches, which leaves the decoding to the flusher.
+//! While one record is unfinished, CUPTI withholds its buffer and every later one.
 
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -22,6 +22,8 @@ use crate::record::state;
 /// Small ones come back sooner.
 const BUFFER_BYTES: usize = 256 << 10;
 const SPARE_BUFFERS: usize = 64;
+/// Beyond so many, the flusher is behind or blocked.
+const MAX_RETURNED: usize = 16;
 /// About 2.4 million kernels.
 pub const MAX_WITHHELD_MIB: usize = 512;
 const MAX_FILLED: usize = (MAX_WITHHELD_MIB << 20) / BUFFER_BYTES;
@@ -42,6 +44,8 @@ struct Pool {
     spare: Vec<MmapMut>,
     /// By address.
     lent: FxHashMap<usize, Loan>,
+    /// Those of them that have come back and are not yet decoded, with how many of their bytes hold records.
+    returned: Vec<(usize, usize)>,
     progress: Progress,
 }
 
@@ -81,6 +85,20 @@ impl Buffers {
         let mut pool = lock(&self.pool);
         pool.lent.insert(buffer.addr(), Loan { memory, since: clock::now(), theirs });
         Some((buffer, BUFFER_BYTES))
+    }
+
+    /// Keeps a buffer that has come back for [`Self::take_returned`], unless too many wait. Returns how many do.
+    pub fn put_aside(&self, buffer: *mut u8, valid: usize) -> Option<usize> {
+        let returned = &mut lock(&self.pool).returned;
+        (returned.len() < MAX_RETURNED).then(|| {
+            returned.push((buffer.expose_provenance(), valid));
+            returned.len()
+        })
+    }
+
+    pub fn take_returned(&self) -> impl Iterator<Item = (*mut u8, usize)> {
+        let returned = std::mem::take(&mut lock(&self.pool).returned).into_iter();
+        returned.map(|(address, valid)| (std::ptr::with_exposed_provenance_mut(address), valid))
     }
 
     /// `share` gets the records too, with what another profiler wanted when the buffer was lent.

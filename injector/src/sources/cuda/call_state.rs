@@ -12,6 +12,8 @@ use crate::sources::source::AfterLaunch;
 #[derive(Default)]
 pub struct CallState {
     pub depth: u8,
+    /// How many of those came through our wrappers, which also see to their end if CUPTI starts meanwhile.
+    pub wrappers: u8,
     /// The outermost call's correlation id, and how often callbacks had changed when it began.
     pub outermost: (u32, u32),
     /// The depths whose call has a slice.

@@ -12,29 +12,46 @@ use super::call_state::{CallState, Depths};
 use super::client::Client;
 use super::context_cost::ContextCost;
 use super::params::{Params, Returned, stream_ref};
+use super::pools;
 use super::targets::ReadTarget;
-use crate::os::clock;
 use crate::record::sites::{SiteRef, operators};
-use crate::record::{Effect, Exit, Handle, Launch, RawStack, Record, Thread, state};
+use crate::record::{Effect, Exit, Handle, Inside, Launch, RawStack, Record, Thread, state};
 use crate::sources::source::Launching;
 
 /// The answer to a poll, in the driver and in the runtime.
 const NOT_READY: u32 = 600;
 
+/// # Safety
+/// `data` must be that of a callback for a call of `api`.
+#[inline(never)]
+pub unsafe fn handle(
+    client: &'static Client,
+    api: &'static Api,
+    data: &CUpti_CallbackData,
+    thread: &mut Thread,
+    calls: &mut CallState,
+) {
+    thread.presence.set(Inside::Tracer);
+    let mut call = Call { client, api, data, thread, calls };
+    // SAFETY: as the caller vouches.
+    unsafe { if data.callbackSite == CUPTI_API_ENTER { call.enter() } else { call.exit() } }
+    thread.presence.set(if calls.depth > 0 { Inside::Cuda } else { Inside::Program });
+}
+
 /// One callback. Its methods rely on `data` being what CUPTI passed for a call of `api`.
-pub struct Call<'a> {
-    pub client: &'static Client,
-    pub api: &'static Api,
-    pub data: &'a CUpti_CallbackData,
-    pub thread: &'a mut Thread,
-    pub calls: &'a mut CallState,
+struct Call<'a> {
+    client: &'static Client,
+    api: &'static Api,
+    data: &'a CUpti_CallbackData,
+    thread: &'a mut Thread,
+    calls: &'a mut CallState,
 }
 
 impl Call<'_> {
     /// # Safety
     /// `data` must be that of the entry to a call of `api`.
     #[inline]
-    pub unsafe fn enter(&mut self) {
+    unsafe fn enter(&mut self) {
         let (client, api, data) = (self.client, self.api, self.data);
         let depth = self.descend();
         // GPU work needs a call for its arrow, even when a call that launches nothing made it.
@@ -43,7 +60,7 @@ impl Call<'_> {
         let shown = (depth == 0 || api.shown_nested || is_first_launch)
             && (is_in_window || api.info.between_windows);
         if shown || api.context_call.is_some() || api.params.is_some_and(Params::is_memory) {
-            self.calls.entered = clock::now();
+            self.calls.entered = self.thread.clock.now();
         }
         let at = self.calls.entered;
         if let Some(call) = api.context_call {
@@ -51,10 +68,10 @@ impl Call<'_> {
             self.calls.context_cost = self.measure_context();
         }
         if api.uses_pool {
-            client.follow_pools();
+            pools::note_use(client, self.thread);
         }
         if api.imports_pool {
-            client.stop_following_pools(self.thread);
+            pools::note_import(client, self.thread);
         }
         if shown {
             self.calls.shown.insert(depth);
@@ -181,7 +198,7 @@ impl Call<'_> {
     /// # Safety
     /// `data` must be that of the exit from a call of `api`.
     #[inline]
-    pub unsafe fn exit(&mut self) {
+    unsafe fn exit(&mut self) {
         let (client, api, data) = (self.client, self.api, self.data);
         // A call that was under way when we subscribed has no entry.
         self.calls.depth = self.calls.depth.saturating_sub(1);
@@ -203,9 +220,9 @@ impl Call<'_> {
             after_launch(self.thread, succeeded);
         }
         if let Some(params) = api.params
-            && let Some(effect) = self.effect(params, succeeded, shown, captured)
+            && let Some(change) = self.change(params, succeeded, shown, captured)
         {
-            self.thread.note(effect);
+            self.thread.record_now(change);
         }
         if let Some(change) = api.graph_change
             && succeeded
@@ -232,7 +249,7 @@ impl Call<'_> {
         if shown {
             let (correlation, local_bytes) = (data.correlationId, self.calls.local_bytes);
             let exit = Exit { depth, correlation, status, captured, local_bytes };
-            self.thread.record(clock::now(), Record::Exit(exit));
+            self.thread.record_now(Record::Exit(exit));
         }
         if depth == 0 && api.runtime {
             client.teardown.hold_if_exiting();
@@ -240,11 +257,11 @@ impl Call<'_> {
     }
 
     /// A capture makes a node. Capturing again into the same graph makes none, so once the program
-    /// has done that, the driver is asked.
+    /// has done that, the driver is asked. So it is without CUPTI.
     #[inline]
     fn was_captured(&mut self, succeeded: bool) -> bool {
         let (client, data) = (self.client, self.data);
-        if client.enabled.has_recaptured()
+        if (self.api.info.is_wrapped || client.enabled.has_recaptured())
             && succeeded
             && let Some(read) = self.api.stream
             && !data.functionParams.is_null()
@@ -275,41 +292,45 @@ impl Call<'_> {
 
     /// What the call changed.
     #[inline]
-    fn effect(
+    fn change(
         &mut self,
         params: Params,
         succeeded: bool,
         shown: bool,
         captured: bool,
-    ) -> Option<Effect> {
+    ) -> Option<Record> {
         let returned = Returned {
             data: self.data,
-            setup: self.client.setup,
+            driver: &self.client.setup.driver,
+            cupti: (!self.api.info.is_wrapped).then_some(&self.client.setup.cupti),
             succeeded,
             per_thread_stream: self.api.per_thread_stream,
             entered: self.calls.entered,
             nodes_created: self.calls.nodes_created,
         };
         // SAFETY: `params` was chosen for this function.
-        let mut effect = unsafe {
+        let mut change = unsafe {
             match params {
                 // Only another profiler wants this launch, and it would see our question.
                 Params::Launch(_) if !shown && !state::is_recording() && !captured => None,
                 Params::Launch(read) if succeeded && !self.data.functionParams.is_null() => {
-                    self.launched(read(self.data.functionParams))
+                    self.launched(read(self.data.functionParams)).map(Record::from)
                 }
                 Params::Memory(read) if !captured => read(&returned),
                 Params::State(read) if succeeded => read(&returned),
                 _ => None,
             }
         };
-        if let Some(Effect::Allocated { stack, is_new_stack, .. }) = &mut effect
+        if let Some(Record::Allocated(allocation)) = &mut change
             && self.client.parts.has(Part::Stacks)
-            && let Some((current, is_new)) = self.calls.stacks.current()
+            && let Some((id, new)) = self.calls.stacks.current(self.calls.entered)
         {
-            (*stack, *is_new_stack) = (Some(current), is_new);
+            allocation.stack = Some(id);
+            if let Some(stack) = new {
+                self.thread.note(Effect::KnownStack(id, stack));
+            }
         }
-        effect
+        change
     }
 
     /// Asks the driver for the function's local memory, at this thread's first launch of it.
@@ -358,7 +379,8 @@ impl Call<'_> {
     #[cold]
     fn measure_context(&self) -> Option<ContextCost> {
         let (arguments, driver) = (self.data.functionParams, &self.client.setup.driver);
-        let offset = self.api.new_context_device.filter(|_| !arguments.is_null())?;
+        let is_wanted = self.client.parts.has(Part::Memory) && !arguments.is_null();
+        let offset = self.api.new_context_device.filter(|_| is_wanted)?;
         // SAFETY: the device is at that offset.
         let device = unsafe { *arguments.byte_add(offset.into()).cast() };
         // Most calls that retain a primary context find it there.

@@ -1,10 +1,11 @@
 //! All that the CUDA source keeps, and the changes that involve several of its pieces.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, Once};
+use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, Ordering::Acquire, Ordering::Relaxed, Ordering::Release};
+use std::sync::{Mutex, Once, OnceLock};
 
 use cupti_sys::*;
-use tracer_events::{DeviceId, Omitted, Timestamp};
+use tracer_events::{DeviceId, Timestamp};
 use tracer_settings::{Part, Parts};
 
 use super::apis::Apis;
@@ -15,9 +16,9 @@ use super::other_profiler::{OtherProfiler, Proxy};
 use super::subscription::Subscription;
 use super::teardown::Teardown;
 use super::{kinds, paging};
-use crate::os::clock;
 use crate::os::panics::lock;
-use crate::record::{Effect, Thread, go_without};
+use crate::os::{clock, threads};
+use crate::record::{Thread, go_without, unrecorded};
 use crate::sources::source::{Setup, SourceThread};
 
 const RESOURCE_CALLBACKS: [CUpti_CallbackIdResource; 8] = [
@@ -31,13 +32,35 @@ const RESOURCE_CALLBACKS: [CUpti_CallbackIdResource; 8] = [
     CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED,
 ];
 
+/// So many buffers that wait to be decoded.
+const WORTH_WAKING: usize = 8;
 /// A launch that began in a window has its records by this long after the window.
 const LONGEST_LAUNCH_NS: u64 = 1_000_000;
+
+/// CUPTI's buffer callbacks take no argument of ours.
+pub static CLIENT: OnceLock<Client> = OnceLock::new();
+
+thread_local!(static IS_STARTING: Cell<bool> = const { Cell::new(false) });
+
+/// The functions that CUPTI calls.
+pub struct Entries {
+    pub callback: CUpti_CallbackFunc,
+    pub request: CUpti_BuffersCallbackRequestFunc,
+    pub complete: CUpti_BuffersCallbackCompleteFunc,
+    /// For a CUPTI that starts late, whose exit handlers would otherwise run ahead of the session's.
+    pub exiting: extern "C" fn(),
+}
 
 pub struct Client {
     pub setup: &'static Setup,
     pub parts: Parts,
-    pub apis: Apis,
+    /// Only once CUPTI has started, since asking it for their names can start it.
+    pub apis: OnceLock<Apis>,
+    entries: Entries,
+    started: OnceLock<Result<(), String>>,
+    /// The program's calls pass through our wrappers, whether or not those still record them.
+    pub has_wrappers: bool,
+    is_wrapped: AtomicBool,
     pub subscription: Subscription,
     pub enabled: EnabledCallbacks,
     pub buffers: Buffers,
@@ -47,20 +70,25 @@ pub struct Client {
     pub flusher: SourceThread,
     /// Those that have had a context.
     gpus: Mutex<Vec<DeviceId>>,
-    pools_followed: Once,
     /// Held while GPU work is switched on or off, so that the last flush can wait for that. It holds
     /// when the last window closed, as long as CUPTI's records are still on after that.
     pub switching: Mutex<Option<Timestamp>>,
     pub has_recorded_a_graph: AtomicBool,
+    pub pools_decided: Once,
+    pub has_given_up_pools: AtomicBool,
 }
 
 impl Client {
-    pub fn new(setup: &'static Setup) -> Self {
+    pub fn new(setup: &'static Setup, entries: Entries, has_wrappers: bool) -> Self {
         let parts = setup.settings.record;
         Self {
             setup,
             parts,
-            apis: Apis::new(|domain, id| setup.cupti.callback_name(domain, id), parts),
+            apis: OnceLock::new(),
+            entries,
+            started: OnceLock::new(),
+            has_wrappers,
+            is_wrapped: AtomicBool::new(has_wrappers),
             subscription: Subscription::new(&setup.cupti),
             enabled: EnabledCallbacks::new(parts),
             buffers: Buffers::default(),
@@ -69,34 +97,62 @@ impl Client {
             teardown: Teardown::default(),
             flusher: SourceThread::new(),
             gpus: Mutex::default(),
-            pools_followed: Once::new(),
             switching: Mutex::default(),
             has_recorded_a_graph: AtomicBool::new(false),
+            pools_decided: Once::new(),
+            has_given_up_pools: AtomicBool::new(false),
         }
     }
 
-    pub fn enable(
-        &self,
-        request: CUpti_BuffersCallbackRequestFunc,
-        complete: CUpti_BuffersCallbackCompleteFunc,
-    ) -> Result<(), String> {
-        let subscription = &self.subscription;
-        subscription.register_buffers(request, complete)?;
+    /// Calls are followed by our wrappers, and CUPTI has not started.
+    #[inline]
+    pub fn is_wrapped(&self) -> bool {
+        self.is_wrapped.load(Acquire)
+    }
+
+    /// Subscribes, and follows all but GPU work. It takes the place of the wrappers.
+    pub fn start_cupti(&self) -> Result<(), String> {
+        let start = || {
+            if self.subscription.is_closed() {
+                return Ok(());
+            }
+            unrecorded(|| self.subscribe())?;
+            if self.is_wrapped.swap(false, Release) {
+                // SAFETY: the handler is a plain function that is never unloaded.
+                unsafe { libc::atexit(self.entries.exiting) };
+            }
+            Ok(())
+        };
+        // CUPTI calls the driver as it starts, and so may come here again.
+        if IS_STARTING.replace(true) {
+            return Ok(());
+        }
+        let started = self.started.get_or_init(start).clone();
+        IS_STARTING.set(false);
+        started
+    }
+
+    fn subscribe(&self) -> Result<(), String> {
+        let (subscription, cupti) = (&self.subscription, &self.setup.cupti);
+        subscription
+            .subscribe(self.entries.callback, std::ptr::from_ref(self).cast_mut().cast())?;
+        subscription.register_buffers(self.entries.request, self.entries.complete)?;
+        self.apis
+            .get_or_init(|| Apis::new(|domain, id| cupti.callback_name(domain, id), self.parts));
         for id in RESOURCE_CALLBACKS {
             let result = subscription.switch_callback(true, CUPTI_CB_DOMAIN_RESOURCE, id);
-            self.setup.cupti.check("report contexts", result)?;
+            cupti.check("report contexts", result)?;
         }
         // These may fail: CUPTI names some calls that it has retired, and older ones lack a domain.
-        for (domain, id, api) in self.apis.followed() {
-            if self.enabled.wants(api, Reasons::default()) {
-                subscription.switch_callback(true, domain, id);
-            }
-        }
+        self.follow_launches(|reasons| reasons.is_subscribed = true);
         subscription.switch_callback(true, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
-        self.want(&kinds::of_state(self.parts), true)
+        if self.parts.has(Part::Memory) && !self.has_given_up_pools.load(Relaxed) {
+            self.want(&[CUPTI_ACTIVITY_KIND_MEMORY_POOL], true)?;
+        }
+        self.want(&kinds::OF_STATE, true)
     }
 
-    fn want(&self, kinds: &[CUpti_ActivityKind], on: bool) -> Result<(), String> {
+    pub fn want(&self, kinds: &[CUpti_ActivityKind], on: bool) -> Result<(), String> {
         self.subscription.want(kinds, on, self.other.kinds())
     }
 
@@ -111,6 +167,9 @@ impl Client {
     }
 
     pub fn record_gpu_work(&self, on: bool) -> Result<(), String> {
+        if on {
+            self.start_cupti()?;
+        }
         let mut closed = lock(&self.switching);
         self.follow_launches(|reasons| reasons.is_in_window = on);
         // CUPTI 13.0 ends a graph's nodes tens of milliseconds late if its records go off while the graph runs.
@@ -160,29 +219,6 @@ impl Client {
         self.setup.listener.gpu_opened(device, thread);
     }
 
-    /// CUPTI's memory records double the time of every `cudaMalloc`, and only pools need them.
-    pub fn follow_pools(&self) {
-        self.pools_followed.call_once(|| {
-            if self.subscription.wants_kind(CUPTI_ACTIVITY_KIND_MEMORY_POOL)
-                && !self.subscription.is_closed()
-            {
-                let _ = self.want(&kinds::OF_POOLS, true);
-            }
-        });
-    }
-
-    /// With memory records on, CUPTI 13.0 and 13.5 crash the program when it gives a pointer from
-    /// another process's pool to `cudaFreeAsync`.
-    pub fn stop_following_pools(&self, thread: &mut Thread) {
-        self.pools_followed.call_once(|| {});
-        if self.subscription.wants_kind(CUPTI_ACTIVITY_KIND_MEMORY_POOL) {
-            let _ = self.want(&kinds::OF_POOLS, false);
-            let message = "The size and use of memory pools are not recorded once the process has \
-                imported another's pool, since CUPTI would then crash the program";
-            thread.note(Effect::NotRecorded(Omitted::PoolSizes, message.into()));
-        }
-    }
-
     /// Stops costing the program anything.
     pub fn disconnect(&self) {
         if !self.subscription.close() {
@@ -193,19 +229,20 @@ impl Client {
             let _ = self.want(&[kind], false);
         }
         // A profiler that has come needs our subscription. One that comes later gets CUPTI itself.
-        if !self.other.has_come() {
+        if self.subscription.is_alive() && !self.other.has_come() {
             self.subscription.unsubscribe();
         }
     }
 
-    pub fn proxy(&'static self) -> Proxy {
-        Proxy {
+    /// `None` unless we have subscribed.
+    pub fn proxy(&'static self) -> Option<Proxy> {
+        Some(Proxy {
             other: &self.other,
             subscription: &self.subscription,
-            apis: &self.apis,
+            apis: self.apis.get().filter(|_| self.subscription.is_alive())?,
             buffers: &self.buffers,
             our_kinds: kinds::ours(self.parts, self.setup.cupti.version),
-        }
+        })
     }
 
     pub fn lend_buffer(&self) -> Option<(*mut u8, usize)> {
@@ -215,11 +252,29 @@ impl Client {
     /// # Safety
     /// CUPTI must be done with `buffer`, whose first `valid` bytes hold records.
     pub unsafe fn take_back_buffer(&'static self, buffer: *mut u8, valid: usize) {
+        // Another profiler expects its records when its flush returns.
+        let can_wait = !threads::is_ours() && !self.other.has_come() && self.flusher.has_started();
+        match can_wait.then(|| self.buffers.put_aside(buffer, valid)).flatten() {
+            Some(WORTH_WAKING) => self.flusher.wake(),
+            Some(_) => {}
+            // SAFETY: as the caller vouches.
+            None => unsafe { self.decode(buffer, valid) },
+        }
+    }
+
+    pub fn decode_returned(&'static self) {
+        for (buffer, valid) in self.buffers.take_returned() {
+            // SAFETY: `take_back_buffer` was given these.
+            unsafe { self.decode(buffer, valid) };
+        }
+    }
+
+    unsafe fn decode(&'static self, buffer: *mut u8, valid: usize) {
         // SAFETY: as the caller vouches, and the records are those of that buffer.
         unsafe {
             self.buffers.take_back(&self.setup.cupti, buffer, valid, |records, theirs| {
-                if self.other.has_come() {
-                    self.proxy().share(records, buffer.add(valid), theirs);
+                if let Some(proxy) = self.proxy().filter(|_| self.other.has_come()) {
+                    proxy.share(records, buffer.add(valid), theirs);
                 }
             });
         }

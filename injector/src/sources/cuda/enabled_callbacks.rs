@@ -1,8 +1,8 @@
 //! Which launches CUPTI calls us back for. Asking costs a launch about 0.3 µs in the driver and as
 //! much again in the runtime, so outside a capture window we do not.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock};
 
 use tracer_settings::{Part, Parts};
 
@@ -13,6 +13,8 @@ use crate::record::Launch;
 /// Each is a reason to follow launches.
 #[derive(Clone, Copy, Default)]
 pub struct Reasons {
+    /// Until then, no call at all is followed.
+    pub is_subscribed: bool,
     pub is_in_window: bool,
     /// Streams that are being captured. Only then can the driver be asked about a graph's kernels.
     pub captures: u32,
@@ -33,7 +35,10 @@ impl EnabledCallbacks {
         Self { parts, reasons, changes, has_recaptured }
     }
 
-    pub fn wants(&self, api: &Api, reasons: Reasons) -> bool {
+    fn wants(&self, api: &Api, reasons: Reasons) -> bool {
+        if !reasons.is_subscribed {
+            return false;
+        }
         // A launch that takes turns for exact counters must be seen to return.
         let is_always_followed = api.info.launch.is_none() || api.info.between_windows;
         if is_always_followed || self.parts.has(Part::ExactCounters) || reasons.is_exiting {
@@ -68,14 +73,14 @@ impl EnabledCallbacks {
     /// Calls `switch` with the new state, the domain and the id of each callback that this affects.
     pub fn change(
         &self,
-        apis: &Apis,
+        apis: &OnceLock<Apis>,
         change: impl FnOnce(&mut Reasons),
         switch: impl Fn(bool, u32, u32),
     ) {
         let mut reasons = lock(&self.reasons);
         let before = *reasons;
         change(&mut reasons);
-        for (domain, id, api) in apis.followed() {
+        for (domain, id, api) in apis.get().into_iter().flat_map(Apis::followed) {
             let on = self.wants(api, *reasons);
             if on != self.wants(api, before) {
                 self.changes.fetch_add(1, Relaxed);

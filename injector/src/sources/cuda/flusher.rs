@@ -63,14 +63,19 @@ fn run(client: &'static Client) {
 
 /// Asks for the buffers whose work has all finished. If `forced`, it asks for every buffer, and
 /// unfinished work loses its times.
-fn flush(client: &Client, forced: bool) {
+fn flush(client: &'static Client, forced: bool) {
     if client.subscription.is_closed() {
         return;
     }
+    // First, since the flush can block.
+    client.decode_returned();
     let began = clock::now();
-    client.subscription.flush(if forced { CUPTI_ACTIVITY_FLAG_FLUSH_FORCED } else { 0 });
-    let dropped = client.subscription.take_dropped();
-    inbox::count_lost(dropped);
-    client.other.count_dropped(dropped);
+    if !client.is_wrapped() {
+        client.subscription.flush(if forced { CUPTI_ACTIVITY_FLAG_FLUSH_FORCED } else { 0 });
+        let dropped = client.subscription.take_dropped();
+        inbox::count_lost(dropped);
+        client.other.count_dropped(dropped);
+    }
+    client.decode_returned();
     client.buffers.note_flush(began, forced);
 }

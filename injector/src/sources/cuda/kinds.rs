@@ -9,16 +9,9 @@ pub const BATCHES_FROM: u32 = 26;
 pub const OF_POOLS: [CUpti_ActivityKind; 2] =
     [CUPTI_ACTIVITY_KIND_MEMORY2, CUPTI_ACTIVITY_KIND_MEMORY_POOL];
 
-/// These are on outside capture windows too.
-pub fn of_state(parts: Parts) -> Vec<CUpti_ActivityKind> {
-    // Overhead records also time the driver's lazy loading, so they are always on.
-    let mut kinds =
-        vec![CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_JIT, CUPTI_ACTIVITY_KIND_OVERHEAD];
-    if parts.has(Part::Memory) {
-        kinds.push(CUPTI_ACTIVITY_KIND_MEMORY_POOL);
-    }
-    kinds
-}
+/// These are on outside capture windows too. Overhead records also time the driver's lazy loading.
+pub const OF_STATE: [CUpti_ActivityKind; 3] =
+    [CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_JIT, CUPTI_ACTIVITY_KIND_OVERHEAD];
 
 pub fn of_gpu_work(parts: Parts) -> Vec<CUpti_ActivityKind> {
     let mut kinds = vec![
@@ -39,10 +32,9 @@ pub fn of_decompression(version: u32) -> &'static [CUpti_ActivityKind] {
 
 /// All that we may ever turn on.
 pub fn ours(parts: Parts, version: u32) -> Kinds {
-    let mut kinds =
-        [of_state(parts), of_gpu_work(parts), of_decompression(version).into()].concat();
+    let mut kinds = [&OF_STATE, &of_gpu_work(parts)[..], of_decompression(version)].concat();
     if parts.has(Part::Memory) {
-        kinds.push(CUPTI_ACTIVITY_KIND_MEMORY2);
+        kinds.extend(OF_POOLS);
     }
     if parts.has(Part::UnifiedMemory) {
         kinds.push(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);

@@ -21,35 +21,40 @@ mod notifications;
 mod other_profiler;
 mod paging;
 mod params;
+mod pools;
 mod resources;
 mod subscription;
 mod targets;
 mod teardown;
+pub mod wrapped;
 
 use std::ffi::c_void;
-use std::sync::OnceLock;
 
 use cupti_sys::*;
 use tracer_events::Omitted;
 use tracer_settings::Part;
 
-use self::client::Client;
+use self::call_state::CallState;
+use self::client::{CLIENT, Client, Entries};
 pub use self::other_profiler::{BufferCallbacks, Proxy};
 use super::source::{Setup, Source, SourceThread};
+use crate::nvidia::Cupti;
 use crate::os::panics::catch;
 use crate::os::{python, stderr};
-use crate::record::{self, Effect, Inside, state, with_thread_and};
+use crate::record::{self, Effect, state, with_thread_and};
 
-/// CUPTI's buffer callbacks take no argument of ours.
-static CLIENT: OnceLock<Client> = OnceLock::new();
-
-/// Subscribes, and follows all but GPU work.
+/// Follows all but GPU work.
 pub fn start(setup: &'static Setup) -> Result<Option<&'static dyn Source>, String> {
-    let client = CLIENT.get_or_init(|| Client::new(setup));
-    client.subscription.subscribe(Some(callback), std::ptr::from_ref(client).cast_mut().cast())?;
-    let started = client
-        .enable(Some(buffer_requested), Some(buffer_completed))
-        .and_then(|()| flusher::start(client));
+    let entries = Entries {
+        callback: Some(callback),
+        request: Some(buffer_requested),
+        complete: Some(buffer_completed),
+        exiting,
+    };
+    let client = CLIENT.get_or_init(|| Client::new(setup, entries, wrapped::are_installed()));
+    let can_wait = wrapped::see_all_calls() && wrapped::suits(setup.settings);
+    let started = if can_wait { Ok(()) } else { client.start_cupti() };
+    let started = started.and_then(|()| flusher::start(client));
     if let Err(why) = started {
         client.disconnect();
         return Err(why);
@@ -63,9 +68,23 @@ pub fn start(setup: &'static Setup) -> Result<Option<&'static dyn Source>, Strin
     Ok(Some(client))
 }
 
-/// CUPTI as another profiler sees it. `None` unless this process has subscribed.
+/// The CUPTI that we have subscribed to, or will.
+pub fn our_cupti() -> Option<&'static Cupti> {
+    let client = CLIENT.get()?;
+    let will_subscribe = client.is_wrapped() && state::is_on() && !client.subscription.is_closed();
+    (will_subscribe || client.subscription.is_alive()).then_some(&client.setup.cupti)
+}
+
+/// That CUPTI as another profiler sees it.
 pub fn proxy() -> Option<Proxy> {
-    CLIENT.get().filter(|client| client.subscription.is_alive()).map(Client::proxy)
+    wrapped::give_up();
+    CLIENT.get()?.proxy()
+}
+
+extern "C" fn exiting() {
+    if let Some(client) = CLIENT.get() {
+        catch(|| client.setup.listener.stop_early(client));
+    }
 }
 
 impl Source for Client {
@@ -120,30 +139,26 @@ unsafe extern "C" fn callback(client: *mut c_void, domain: u32, id: u32, data: *
 /// `data` must be what CUPTI passes for this `domain` and `id`, and not null.
 #[inline]
 unsafe fn handle(client: &'static Client, domain: u32, id: u32, data: *const c_void) {
+    // The wrappers still have these calls, or have begun this one.
+    let is_theirs = |calls: &CallState| client.is_wrapped() || calls.wrappers > 0;
     // SAFETY: the domain says which struct `data` is.
     unsafe {
         match domain {
             CUPTI_CB_DOMAIN_DRIVER_API | CUPTI_CB_DOMAIN_RUNTIME_API => {
-                let Some(api) = client.apis.find(domain, id) else { return };
-                let data: &CUpti_CallbackData = &*data.cast();
+                let Some(api) = client.apis.get().and_then(|all| all.find(domain, id)) else {
+                    return;
+                };
                 with_thread_and(|thread, calls| {
-                    thread.presence.set(Inside::Tracer);
-                    let mut call = callbacks::Call { client, api, data, thread, calls };
-                    if data.callbackSite == CUPTI_API_ENTER {
-                        call.enter()
-                    } else {
-                        call.exit()
+                    if !is_theirs(calls) {
+                        callbacks::handle(client, api, &*data.cast(), thread, calls);
                     }
-                    thread.presence.set(if calls.depth > 0 {
-                        Inside::Cuda
-                    } else {
-                        Inside::Program
-                    });
                 });
             }
             CUPTI_CB_DOMAIN_RESOURCE => {
                 with_thread_and(|thread, calls| {
-                    resources::handle(client, thread, calls, id, &*data.cast())
+                    if !is_theirs(calls) {
+                        resources::handle(client, thread, calls, id, &*data.cast());
+                    }
                 });
             }
             CUPTI_CB_DOMAIN_STATE => notifications::handle(id, &*data.cast()),

@@ -8,13 +8,15 @@ use cupti_sys::*;
 use tracer_events::{ContextId, MemoryKind, Resource, StreamId, Timestamp};
 
 use super::arrays;
-use crate::record::{Effect, Handle, Space, StreamRef};
-use crate::sources::source::Setup;
+use crate::nvidia::{Cupti, Driver};
+use crate::record::{Effect, Handle, RawAllocation, Record, Space, StreamRef};
 
 /// A call that has returned. Pointers in its arguments are followed only if it succeeded.
 pub struct Returned<'a> {
     pub data: &'a CUpti_CallbackData,
-    pub setup: &'a Setup,
+    pub driver: &'a Driver,
+    /// `None` if it may not have started.
+    pub cupti: Option<&'a Cupti>,
     pub succeeded: bool,
     pub per_thread_stream: bool,
     pub entered: Timestamp,
@@ -25,9 +27,9 @@ pub struct Returned<'a> {
 pub enum Params {
     /// Where the launched function is among the arguments.
     Launch(unsafe fn(*const c_void) -> CUfunction),
-    Memory(unsafe fn(&Returned) -> Option<Effect>),
+    Memory(unsafe fn(&Returned) -> Option<Record>),
     /// Read only after a success.
-    State(unsafe fn(&Returned) -> Option<Effect>),
+    State(unsafe fn(&Returned) -> Option<Record>),
 }
 
 /// `read!(Struct, |call, args| body)` reads a call whose arguments are a `Struct`.
@@ -38,7 +40,7 @@ macro_rules! read {
             #[allow(unused_unsafe)]
             unsafe {
                 let $args = $call.data.functionParams.cast::<$layout>().as_ref()?;
-                Some($body)
+                Some(Record::from($body))
             }
         }
     };
@@ -60,7 +62,7 @@ macro_rules! allocation {
         read!($layout, |$call, $args| if $call.succeeded {
             $call.allocated(MemoryKind::$kind, $gave, $address as u64, $bytes as u64)
         } else {
-            Effect::Refused { address: None, bytes: Some($bytes as u64) }
+            Effect::Refused { address: None, bytes: Some($bytes as u64) }.into()
         })
     };
 }
@@ -97,7 +99,7 @@ impl Params {
     }
 }
 
-fn memory(name: &str) -> Option<unsafe fn(&Returned) -> Option<Effect>> {
+fn memory(name: &str) -> Option<unsafe fn(&Returned) -> Option<Record>> {
     Some(match name {
         "cuMemAlloc_v2" => allocation!(cuMemAlloc_v2_params, Device, |a| *a.dptr, a.bytesize),
         "cuMemAllocManaged" => {
@@ -115,7 +117,7 @@ fn memory(name: &str) -> Option<unsafe fn(&Returned) -> Option<Effect>> {
                 Pool,
                 |call, a| *a.dptr,
                 a.bytesize,
-                call.setup.driver.kind_off_the_gpu(*a.dptr)
+                call.driver.kind_off_the_gpu(*a.dptr)
             )
         }
         "cuMemCreate" => allocation!(
@@ -175,10 +177,10 @@ fn memory(name: &str) -> Option<unsafe fn(&Returned) -> Option<Effect>> {
     })
 }
 
-fn state(name: &str, base: &str) -> Option<unsafe fn(&Returned) -> Option<Effect>> {
+fn state(name: &str, base: &str) -> Option<unsafe fn(&Returned) -> Option<Record>> {
     Some(match (name, base) {
-        (_, "cuCtxCreate") => |_| Some(Effect::PushedNew),
-        (_, "cuCtxPopCurrent") => |_| Some(Effect::Popped),
+        (_, "cuCtxCreate") => |_| Some(Effect::PushedNew.into()),
+        (_, "cuCtxPopCurrent") => |_| Some(Effect::Popped.into()),
         (_, "cuCtxPushCurrent") => {
             read!(cuCtxPushCurrent_v2_params, |call, a| Effect::Pushed(a.ctx.into()))
         }
@@ -190,7 +192,7 @@ fn state(name: &str, base: &str) -> Option<unsafe fn(&Returned) -> Option<Effect
         }
         // The runtime's too, since a CUPTI older than the runtime misses the driver call inside.
         ("cuCtxSynchronize", _) | (_, "cudaDeviceSynchronize") => {
-            |_| Some(Effect::ContextAwaited(Handle(0)))
+            |_| Some(Effect::ContextAwaited(Handle(0)).into())
         }
         ("cuCtxSynchronize_v2", _) => {
             read!(cuCtxSynchronize_v2_params, |call, a| Effect::ContextAwaited(a.ctx.into()))
@@ -209,7 +211,9 @@ fn state(name: &str, base: &str) -> Option<unsafe fn(&Returned) -> Option<Effect
                 green: None,
             }
         }),
-        (_, "cuLaunchHostFunc" | "cuStreamAddCallback") => |_| Some(Effect::HostFunctionLaunched),
+        (_, "cuLaunchHostFunc" | "cuStreamAddCallback") => {
+            |_| Some(Effect::HostFunctionLaunched.into())
+        }
         ("cuStreamSynchronize", _) => {
             read!(cuStreamSynchronize_params, |call, a| Effect::StreamAwaited(
                 call.stream(a.hStream)
@@ -230,7 +234,7 @@ fn state(name: &str, base: &str) -> Option<unsafe fn(&Returned) -> Option<Effect
         (_, "cuEventDestroy") => {
             read!(cuEventDestroy_v2_params, |call, a| Effect::EventDestroyed(a.hEvent.into()))
         }
-        (_, "cuGraphConditionalHandleCreate") => |_| Some(Effect::ConditionCreated),
+        (_, "cuGraphConditionalHandleCreate") => |_| Some(Effect::ConditionCreated.into()),
         ("cuGraphExecDestroy", _) => {
             read!(cuGraphExecDestroy_params, |call, a| Effect::GraphDestroyed(a.hGraphExec.into()))
         }
@@ -243,7 +247,7 @@ fn state(name: &str, base: &str) -> Option<unsafe fn(&Returned) -> Option<Effect
         }
         // Every form has the new graph first, and nothing else is read.
         _ if base.starts_with("cuGraphInstantiate") => read!(*mut CUgraphExec, |call, exec| {
-            let id = call.setup.cupti.graph_id(**exec);
+            let id = call.cupti.and_then(|cupti| cupti.graph_id(**exec));
             Effect::GraphInstantiated { exec: (**exec).into(), id, nodes: call.nodes_created }
         }),
         _ => return None,
@@ -271,33 +275,25 @@ impl Returned<'_> {
         gave: Option<MemoryKind>,
         address: u64,
         bytes: u64,
-    ) -> Effect {
+    ) -> Record {
         // No context is 0 here, and all ones in some versions.
         let context = Some(self.data.contextUid).filter(|id| ![0, u32::MAX].contains(id));
         let (context, kind) = (context.map(ContextId), gave.unwrap_or(made_as));
-        Effect::Allocated {
-            context,
-            made_as,
-            kind,
-            address,
-            bytes,
-            stack: None,
-            is_new_stack: false,
-        }
+        Record::Allocated(RawAllocation { context, made_as, kind, address, bytes, stack: None })
     }
 
-    fn freed(&self, space: Space, address: u64) -> Effect {
+    fn freed(&self, space: Space, address: u64) -> Record {
         if self.succeeded {
-            Effect::Freed { space, address, entered: self.entered }
+            Record::Freed { space, address, entered: self.entered }
         } else {
-            Effect::Refused { address: Some(address), bytes: None }
+            Effect::Refused { address: Some(address), bytes: None }.into()
         }
     }
 
     fn stream(&self, stream: CUstream) -> StreamRef {
         // SAFETY: the call just succeeded in this context.
         let own =
-            || unsafe { self.setup.cupti.stream_id(self.data.context, std::ptr::null_mut(), true) };
+            || unsafe { self.cupti?.stream_id(self.data.context, std::ptr::null_mut(), true) };
         stream_ref(stream, self.per_thread_stream, own)
     }
 }

@@ -1,7 +1,7 @@
 //! CUPTI's callbacks for contexts, streams, modules and graph nodes.
 
 use cupti_sys::*;
-use tracer_events::{ContextEnding, ContextKind};
+use tracer_events::{ContextEnding, ContextId, ContextKind, DeviceId, StreamId};
 use tracer_settings::{LaterPart, Part};
 
 use super::apis::ContextCall;
@@ -12,6 +12,45 @@ use crate::os::clock;
 use crate::record::names::Mangled;
 use crate::record::{Effect, RawStack, Thread};
 use crate::sources::source::{ContextChange, ContextEvent};
+
+pub struct NewContext {
+    pub context: CUcontext,
+    pub id: ContextId,
+    pub device: DeviceId,
+    pub default_stream: Option<StreamId>,
+}
+
+pub fn context_created(client: &Client, thread: &mut Thread, calls: &CallState, new: NewContext) {
+    let NewContext { context, id, device, default_stream } = new;
+    let (kind, began) = match calls.context_call {
+        Some((ContextCall::Creates(kind), began)) => (kind, began),
+        _ => (ContextKind::Unknown, clock::now()),
+    };
+    thread.note(Effect::ContextCreated {
+        handle: context.into(),
+        id,
+        device,
+        default_stream,
+        kind,
+        began,
+        mps: client.setup.driver.has_mps(device),
+        stack: if client.parts.has(Part::Stacks) { RawStack::take() } else { None },
+    });
+    client.context_created(device, thread);
+    // A green context is a part of the primary one.
+    if kind != ContextKind::Green {
+        let change = ContextChange::Created(device);
+        client.setup.listener.context_changed(&ContextEvent { context, change }, thread);
+    }
+}
+
+pub fn context_ending(thread: &mut Thread, calls: &CallState, id: ContextId) {
+    let how = match calls.context_call {
+        Some((ContextCall::Ends(how), _)) => how,
+        _ => ContextEnding::Exit,
+    };
+    thread.note(Effect::ContextEnding(id, how));
+}
 
 /// # Safety
 /// `data` must be what CUPTI passes for `id`.
@@ -31,34 +70,18 @@ pub unsafe fn handle(
         match id {
             CUPTI_CBID_RESOURCE_CONTEXT_CREATED => {
                 let (id, device) = cupti.context_ids(context)?;
-                let (kind, began) = match calls.context_call {
-                    Some((ContextCall::Creates(kind), began)) => (kind, began),
-                    _ => (ContextKind::Unknown, clock::now()),
-                };
-                thread.note(Effect::ContextCreated {
-                    handle: context.into(),
-                    id,
-                    device,
-                    default_stream: cupti.stream_id(context, std::ptr::null_mut(), false),
-                    kind,
-                    began,
-                    mps: client.setup.driver.has_mps(device),
-                    stack: if client.parts.has(Part::Stacks) { RawStack::take() } else { None },
-                });
-                client.context_created(device, thread);
-                // A green context is a part of the primary one.
-                if kind != ContextKind::Green {
-                    tell(ContextChange::Created(device), thread);
-                }
+                let default_stream = cupti.stream_id(context, std::ptr::null_mut(), false);
+                context_created(
+                    client,
+                    thread,
+                    calls,
+                    NewContext { context, id, device, default_stream },
+                );
             }
             CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING => {
                 client.names.note_unload();
                 tell(ContextChange::Ending, thread);
-                let how = match calls.context_call {
-                    Some((ContextCall::Ends(how), _)) => how,
-                    _ => ContextEnding::Exit,
-                };
-                thread.note(Effect::ContextEnding(cupti.context_ids(context)?.0, how));
+                context_ending(thread, calls, cupti.context_ids(context)?.0);
             }
             CUPTI_CBID_RESOURCE_STREAM_CREATED => {
                 let stream = data.resourceHandle.stream;

@@ -6,6 +6,8 @@
 use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
+use crate::os::threads;
+
 /// An exit handler may be waiting for a thread that we hold.
 const PATIENCE: Duration = Duration::from_secs(1);
 const POLL_EVERY: Duration = Duration::from_millis(10);
@@ -32,11 +34,11 @@ impl Teardown {
         self.delays.fetch_add(if delayed { 1 } else { -1 }, Relaxed);
     }
 
-    /// Called as a thread enters or leaves the runtime.
+    /// Called as a thread enters or leaves the runtime, or enters one of our wrappers of the driver.
     #[inline]
     pub fn hold_if_exiting(&self) {
         let exiting = self.exiting.load(Relaxed);
-        if exiting != 0 && exiting != this_thread() {
+        if exiting != 0 && exiting != this_thread() && !threads::is_ours() {
             self.hold();
         }
     }

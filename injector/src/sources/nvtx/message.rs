@@ -66,7 +66,7 @@ impl Message for *const c_char {
         plain(Text::copy(&String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_TEXT)])), domain)
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn only_short_text(self) -> Option<ShortText> {
         // SAFETY: as above.
         if self.is_null() { None } else { unsafe { ShortText::of_ascii(self.cast()) } }
@@ -119,6 +119,17 @@ impl Message for *const nvtxEventAttributes_v2 {
             };
             let text = tagged_text(event.messageType, event.message);
             Annotated { text, domain, category: event.category, payload }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn only_short_text(self) -> Option<ShortText> {
+        // SAFETY: as above, and `messageType` says which member is set.
+        unsafe {
+            let event =
+                self.as_ref().filter(|event| event.category == 0 && event.payloadType == 0)?;
+            (event.messageType as u32 == NVTX_MESSAGE_TYPE_ASCII)
+                .then(|| event.message.ascii.only_short_text())?
         }
     }
 

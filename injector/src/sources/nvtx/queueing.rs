@@ -1,14 +1,18 @@
 //! Which NVTX calls become records. What is left out is said once, and leaves the trace complete.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{
+    AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::SeqCst, compiler_fence,
+};
 
 use tracer_events::{Omitted, Timestamp};
 use tracer_settings::{LaterPart, Part};
 
 use super::message::NameHandle;
 use crate::os::clock;
-use crate::record::{self, Effect, Nvtx, Record, Stamped, Thread, state, with_thread_and};
+use crate::record::{
+    self, Effect, Nvtx, OpenRanges, Record, ShortText, Stamped, Thread, state, with_thread_and,
+};
 use crate::sources::source::{Listener, Setup, Source};
 
 /// A program that pushes and never pops would take memory without end.
@@ -66,6 +70,8 @@ struct Ranges {
     listener: Option<&'static dyn Listener>,
     /// The domain and depth of each push that the thread holds back.
     held_back: Vec<(NameHandle, u32)>,
+    /// The pause in which the thread's hidden ranges began. They lie inside all that are in `pushed`.
+    hidden_in: Option<Timestamp>,
     has_been_too_deep: bool,
     has_lacked_room: bool,
 }
@@ -74,7 +80,7 @@ impl Default for Ranges {
     fn default() -> Self {
         let listener = NVTX.listener.get().copied().filter(|one| one.has_range_windows());
         let (pushed, held_back, has_been_too_deep, has_lacked_room) = Default::default();
-        Self { pushed, listener, held_back, has_been_too_deep, has_lacked_room }
+        Self { pushed, listener, held_back, hidden_in: None, has_been_too_deep, has_lacked_room }
     }
 }
 
@@ -84,15 +90,95 @@ pub struct RangeThread<'a> {
 }
 
 /// `None` if NVTX is not being followed.
-#[inline]
+#[inline(always)]
 pub fn with_ranges<T>(body: impl FnOnce(&mut RangeThread) -> T) -> Option<T> {
     if !NVTX.is_wanted.load(Relaxed) {
         return None;
     }
-    state::guard(|| with_thread_and(|thread, ranges| body(&mut RangeThread { thread, ranges })))?
+    state::guard(|| {
+        with_thread_and(|thread, ranges| {
+            let mut thread = RangeThread { thread, ranges };
+            if let Some(pause) = thread.ranges.hidden_in.take() {
+                thread.queue_hidden(pause);
+            }
+            body(&mut thread)
+        })
+    })?
+}
+
+/// Outside a window, keeps a range of the default domain with its thread, and returns its depth. `None` if it
+/// must be queued.
+#[inline(always)]
+pub fn push_hidden(name: impl FnOnce() -> Option<ShortText>) -> Option<u32> {
+    let pause = state::host_paused().filter(|_| NVTX.is_wanted.load(Relaxed))?;
+    let push = |thread: &mut Thread, ranges: &mut Ranges| {
+        let name = name()?;
+        if ranges.hidden_in != Some(pause) || ranges.listener.is_some() {
+            RangeThread { thread, ranges }.prepare_to_hide(pause, name)?;
+        }
+        thread.presence.ranges.push(name)
+    };
+    confirm(pause, state::guard(|| with_thread_and(push))??)
+}
+
+/// The same for its pop.
+#[inline(always)]
+pub fn pop_hidden() -> Option<u32> {
+    let pause = state::host_paused()?;
+    let pop = |thread: &mut Thread, ranges: &mut Ranges| {
+        if ranges.hidden_in == Some(pause) { thread.presence.ranges.pop() } else { None }
+    };
+    confirm(pause, state::guard(|| with_thread_and(pop))??)
+}
+
+/// If a window has opened meanwhile, it may have seen the hidden ranges as they were before.
+#[inline(always)]
+fn confirm(pause: Timestamp, depth: Option<u32>) -> Option<u32> {
+    compiler_fence(SeqCst);
+    if state::host_paused() != Some(pause) {
+        report_hidden();
+    }
+    depth
+}
+
+#[cold]
+fn report_hidden() {
+    with_ranges(|_| ());
 }
 
 impl RangeThread<'_> {
+    #[inline(never)]
+    fn prepare_to_hide(&mut self, pause: Timestamp, name: ShortText) -> Option<()> {
+        if self.ranges.listener.is_some_and(|listener| listener.matches_range(name.as_str())) {
+            return None;
+        }
+        if self.ranges.hidden_in.is_none() {
+            let depth = Some(self.pushed(None).depth).filter(|depth| *depth < MAX_DEPTH / 2)?;
+            self.thread.presence.ranges.reset(depth);
+            self.ranges.hidden_in = Some(pause);
+        }
+        (self.ranges.hidden_in == Some(pause)).then_some(())
+    }
+
+    /// The hidden ranges become ordinary ones. They began in `pause`.
+    #[cold]
+    fn queue_hidden(&mut self, pause: Timestamp) {
+        let open = self.thread.presence.ranges.read();
+        self.thread.presence.ranges.reset(0);
+        if state::host_paused() == Some(pause) {
+            for name in open.names {
+                let (depth, _) = self.descend(None);
+                self.record(Some(pause), Record::Push(name, depth));
+            }
+        } else {
+            // A window may have shown them as they were a moment earlier.
+            let pushed = self.pushed(None);
+            (pushed.depth, pushed.unseen) = (open.first_depth + open.names.len() as u32, None);
+            let last = Effect::OpenRanges(OpenRanges { is_last: true, ..open });
+            self.record(Some(pause), last.into());
+        }
+    }
+
     #[inline]
     fn pushed(&mut self, domain: NameHandle) -> &mut Pushed {
         let all = &mut self.ranges.pushed;
@@ -131,10 +217,13 @@ impl RangeThread<'_> {
         self.ranges.listener.is_none() && depth < MAX_DEPTH && !record::is_waiting_for_room()
     }
 
-    /// In a `pause`, the time is never shown. Reading the clock would be half of the call's cost.
+    /// In a `pause`, the time is never shown.
     #[inline(always)]
     pub fn record(&mut self, pause: Option<Timestamp>, record: Record) {
-        let at = pause.map_or_else(clock::now, |since| since.max(self.thread.latest));
+        let at = match pause {
+            Some(since) => since.max(self.thread.latest),
+            None => self.thread.clock.now(),
+        };
         self.thread.record(at, record);
     }
 

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tracer_events::RangeId;
 
 use super::message::{Message, NameHandle};
-use super::queueing::{if_nccl, with_ranges};
+use super::queueing::{if_nccl, pop_hidden, push_hidden, with_ranges};
 use crate::record::{Nvtx, Record};
 use crate::sources::source::{NcclRange, RawPayload};
 
@@ -34,7 +34,19 @@ pub extern "C" fn domain_end(_: NameHandle, id: u64) {
     with_ranges(|thread| thread.queue(Nvtx::End(RangeId(id))));
 }
 
+#[inline]
 pub unsafe extern "C" fn domain_push<M: Message>(domain: NameHandle, message: M) -> c_int {
+    // SAFETY: see above.
+    unsafe {
+        match push_hidden(|| message.only_short_text().filter(|_| domain.is_none())) {
+            Some(depth) => depth as c_int,
+            None => queue_push(domain, message),
+        }
+    }
+}
+
+#[inline(never)]
+unsafe fn queue_push<M: Message>(domain: NameHandle, message: M) -> c_int {
     let pushed = with_ranges(|thread| {
         let (level, pause) = thread.descend(domain);
         // SAFETY: see above.
@@ -56,11 +68,17 @@ pub unsafe extern "C" fn domain_push<M: Message>(domain: NameHandle, message: M)
     pushed.unwrap_or(NO_TRACKING)
 }
 
+#[inline]
 pub extern "C" fn domain_pop(domain: NameHandle) -> c_int {
+    if domain.is_none()
+        && let Some(depth) = pop_hidden()
+    {
+        return depth as c_int;
+    }
     pop_with(domain, || None)
 }
 
-#[inline]
+#[inline(never)]
 pub fn pop_with<'a>(domain: NameHandle, payload: impl FnOnce() -> Option<RawPayload<'a>>) -> c_int {
     if_nccl(domain, |listener| {
         listener.nccl_range(&NcclRange { pushed: None, payload: payload() })

@@ -123,7 +123,7 @@ pub fn call(id: u32, correlation: u32, start: u64) {
 }
 
 pub fn device() {
-    let (kind, name) = (CUPTI_ACTIVITY_KIND_DEVICE, c"Simulated GPU".as_ptr());
+    let (kind, name) = (CUPTI_ACTIVITY_KIND_DEVICE, crate::inventory::NAME.as_ptr());
     add(kind, CUpti_ActivityDevice4 { kind, name, isCudaVisible: 1, ..zeroed() }, None);
 }
 

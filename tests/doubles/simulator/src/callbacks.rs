@@ -53,6 +53,9 @@ const DRIVER_CALLS: &[&CStr] = &[
     c"cuMemPoolImportFromShareableHandle",
     c"cuMemcpyBatchAsync_v2",
     c"cuMemBatchDecompressAsync",
+    c"cuDevicePrimaryCtxRelease_v2",
+    c"cuCtxPushCurrent_v2",
+    c"cuCtxPopCurrent_v2",
 ];
 const RUNTIME_CALLS: &[&CStr] = &[
     c"cudaMalloc_v3020",

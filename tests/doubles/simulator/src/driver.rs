@@ -22,7 +22,11 @@ static SHUT_DOWN: AtomicBool = AtomicBool::new(false);
 static FAULTED: AtomicBool = AtomicBool::new(false);
 static PRIMARY: AtomicUsize = AtomicUsize::new(0);
 
-thread_local!(static CURRENT: Cell<CUcontext> = const { Cell::new(null_mut()) });
+thread_local! {
+    static CURRENT: Cell<CUcontext> = const { Cell::new(null_mut()) };
+    /// What was current before a push. One is enough.
+    static BELOW: Cell<CUcontext> = const { Cell::new(null_mut()) };
+}
 
 pub fn current() -> CUcontext {
     CURRENT.get()
@@ -108,6 +112,16 @@ exported! {
     }
     fn cuDevicePrimaryCtxReset_v2(_: c_int) {
         plain(c"cuDevicePrimaryCtxReset_v2", (), || destroy_context(PRIMARY.swap(0, SeqCst) as CUcontext))
+    }
+    // The runtime keeps its own reference, so this is never the last.
+    fn cuDevicePrimaryCtxRelease_v2(_: c_int) {
+        plain(c"cuDevicePrimaryCtxRelease_v2", (), || 0)
+    }
+    fn cuCtxPushCurrent_v2(context: CUcontext) {
+        plain(c"cuCtxPushCurrent_v2", context, || done(BELOW.replace(CURRENT.replace(context))))
+    }
+    fn cuCtxPopCurrent_v2(context: &mut CUcontext) {
+        plain(c"cuCtxPopCurrent_v2", (), || answer(context, CURRENT.replace(BELOW.take())))
     }
     fn cuCtxCreate_v2(context: &mut CUcontext, _: u32, _: c_int) {
         plain(c"cuCtxCreate_v2", [0usize; 2], || {

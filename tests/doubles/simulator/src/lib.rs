@@ -22,6 +22,7 @@ mod callbacks;
 mod counters;
 mod driver;
 mod graphs;
+mod inventory;
 mod memory;
 mod modules;
 mod nvml;

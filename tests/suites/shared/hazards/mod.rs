@@ -17,6 +17,7 @@ pub mod storage;
 pub mod trees;
 pub mod unharmed;
 pub mod windows;
+pub mod wrappers;
 
 use serde_json::Value;
 use tracer_events::{Event, Omitted};
@@ -69,8 +70,12 @@ macro_rules! test_each_hazard {
             windows::the_profiler_api
             windows::they_may_open_and_close_while_threads_launch
             windows::from_the_command_line
+            windows::they_show_the_ranges_that_are_open_on_every_thread
             production::production_says_nothing_of_what_it_did_not_see
             production::production_has_its_absent_rank_named
+            wrappers::wrappers_see_what_cupti_would_and_hand_over_to_it
+            wrappers::what_wrappers_cannot_follow_starts_cupti_or_is_said
+            wrappers::a_library_in_front_of_the_driver_is_left_alone
             guests::a_second_profiler_is_served
             guests::a_second_profiler_is_served_while_we_record_no_gpu_work
             guests::a_range_can_end_through_the_payload_extension

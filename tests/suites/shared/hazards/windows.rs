@@ -138,3 +138,28 @@ pub fn they_may_open_and_close_while_threads_launch(machine: &Machine) {
         3,
     );
 }
+
+pub fn they_show_the_ranges_that_are_open_on_every_thread(machine: &Machine) {
+    let run = machine.preloaded("hidden_ranges", &[("TRACER_START", "api")]).quiet();
+    let trace = run.trace();
+    complete(&trace);
+    trace.expect(
+        "select name from slice where category = 'nvtx' and (name = 'over' or dur < 0)",
+        "",
+    );
+    trace.expect(
+        "select count(*), sum(cast(substr(name, 8) as int) = depth), min(dur) >= 99000000 from slice where name like 'asleep%'",
+        "40|40|1",
+    );
+    trace.expect(
+        "select distinct name, depth from slice where name in ('outer', 'odd', 'even') order by 1",
+        "even|1\nodd|1\nouter|0",
+    );
+    // What is launched just as a window opens can be left outside its ranges.
+    trace.expect(
+        "select count(*) > 20, sum(around.name != iif(cast(op.@grid as int) = 1, 'odd', 'even')), avg(around.name is null) < 0.1
+         from flow cross join timeline op on op.id = slice_in cross join slice call on call.id = slice_out
+         left join slice around on around.id = call.parent_id where op.category = 'kernel'",
+        "1|0|1",
+    );
+}

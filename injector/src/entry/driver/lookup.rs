@@ -1,0 +1,70 @@
+//! `cuGetProcAddress`, through which the runtime and most libraries find the driver's functions.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::functions;
+use crate::record::state;
+use crate::sources::cuda::wrapped::{self, Wrapper};
+
+type Address = *mut c_void;
+
+static FIRST: Wrapper = Wrapper::new("cuGetProcAddress", first as Address);
+static SECOND: Wrapper = Wrapper::new("cuGetProcAddress_v2", second as Address);
+
+/// With the two of this file, which can also be looked up through each other.
+pub fn wrappers() -> impl Iterator<Item = &'static Wrapper> {
+    functions::all().chain([&FIRST, &SECOND])
+}
+
+type First = unsafe extern "C" fn(*const c_char, *mut Address, c_int, u64) -> u32;
+type Second = unsafe extern "C" fn(*const c_char, *mut Address, c_int, u64, Address) -> u32;
+
+unsafe extern "C" fn first(
+    name: *const c_char,
+    found: *mut Address,
+    version: c_int,
+    flags: u64,
+) -> u32 {
+    // SAFETY: `real` is set before any call comes here, and gets the caller's arguments.
+    unsafe {
+        let real = std::mem::transmute::<Address, First>(FIRST.real.load(Relaxed));
+        wrap(real(name, found, version, flags), name, found)
+    }
+}
+
+unsafe extern "C" fn second(
+    name: *const c_char,
+    found: *mut Address,
+    version: c_int,
+    flags: u64,
+    why_not: Address,
+) -> u32 {
+    // SAFETY: as above.
+    unsafe {
+        let real = std::mem::transmute::<Address, Second>(SECOND.real.load(Relaxed));
+        wrap(real(name, found, version, flags, why_not), name, found)
+    }
+}
+
+/// # Safety
+/// The arguments must be those of a lookup that has returned `status`.
+unsafe fn wrap(status: u32, name: *const c_char, found: *mut Address) -> u32 {
+    if status != 0 {
+        return status;
+    }
+    // SAFETY: the driver has accepted both.
+    let (name, found) = unsafe { (CStr::from_ptr(name).to_bytes(), &mut *found) };
+    if found.is_null() {
+        return status;
+    }
+    match wrappers().find(|wrapper| wrapper.real.load(Relaxed) == *found) {
+        Some(wrapper) => *found = wrapper.entry(),
+        // A version of the function whose arguments we do not know.
+        None if wrappers().any(|wrapper| wrapper.base_name().as_bytes() == name) => {
+            state::guard(wrapped::give_up);
+        }
+        None => {}
+    }
+    status
+}
