@@ -39,6 +39,8 @@ pub enum Omitted {
     PyTorch,
     /// Some calls of NCCL or MPI, or their communicators.
     Collectives,
+    /// Where the kernels of some graphs were captured.
+    GraphLines,
     /// It is in the file, but only a newer version can read it.
     Newer,
     /// What a newer version knows. It keeps its message.
@@ -57,6 +59,7 @@ impl Omitted {
             Self::PythonFrames => "python-frames",
             Self::PyTorch => "pytorch",
             Self::Collectives => "collectives",
+            Self::GraphLines => "graph-lines",
             Self::Newer => "newer",
             Self::Other => "other",
         }

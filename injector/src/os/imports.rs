@@ -57,7 +57,8 @@ impl Import {
 }
 
 /// Those whose names begin with `prefix`: of all files, or of the one with the handle `first` and the later ones.
-pub fn named(prefix: &str, first: Option<*mut c_void>) -> Vec<Import> {
+/// `None` if a fork took too long.
+pub fn named(prefix: &str, first: Option<*mut c_void>) -> Option<Vec<Import>> {
     let (mut first, mut imports) = (first.map(libraries::bias), Vec::new());
     fork::excluding_forks(|| {
         modules::for_each_loaded(|file| {
@@ -68,8 +69,8 @@ pub fn named(prefix: &str, first: Option<*mut c_void>) -> Vec<Import> {
             }
             true
         });
-    });
-    imports
+    })?;
+    Some(imports)
 }
 
 /// # Safety

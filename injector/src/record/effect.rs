@@ -126,6 +126,8 @@ pub enum Effect {
         exec: Handle,
         id: Option<GraphId>,
         nodes: u32,
+        /// The making of its nodes was seen.
+        has_sites: bool,
     },
     /// The program is building a graph with a conditional node.
     ConditionCreated,

@@ -4,10 +4,28 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
+use tracer_events::Timestamp;
+
 use super::annotation::ShortText;
 
 /// A thread that changes them during so many looks is awake, and will report them itself.
 const LOOKS: usize = 100;
+
+/// How a thread records its short ranges, until the pause that this is for begins or ends.
+#[derive(Clone, Copy, Default)]
+pub enum ShortRanges {
+    /// As any other.
+    #[default]
+    None,
+    /// So many ranges of the default domain are open.
+    Queued { depth: u32 },
+    /// In its [`HiddenRanges`], which lie inside all its others.
+    Hidden { pause: Timestamp, may_open_window: bool },
+}
+
+impl ShortRanges {
+    pub const MAX_DEPTH: u32 = 1024;
+}
 
 /// Ranges of the default domain, each inside the one before.
 pub struct OpenRanges {
@@ -31,7 +49,7 @@ pub struct HiddenRanges {
 }
 
 impl HiddenRanges {
-    #[inline]
+    #[inline(always)]
     fn change(&self, change: impl FnOnce()) {
         let version = self.version.load(Relaxed);
         self.version.store(version.wrapping_add(1), Relaxed);
@@ -50,7 +68,7 @@ impl HiddenRanges {
     }
 
     /// Returns its depth, if there was room.
-    #[inline]
+    #[inline(always)]
     pub fn push(&self, name: ShortText) -> Option<u32> {
         let count = self.count.load(Relaxed);
         let words = self.names.get(count as usize)?;
@@ -64,7 +82,7 @@ impl HiddenRanges {
     }
 
     /// Returns its depth, if there was one.
-    #[inline]
+    #[inline(always)]
     pub fn pop(&self) -> Option<u32> {
         let count = self.count.load(Relaxed).checked_sub(1)?;
         self.count.store(count, Relaxed);

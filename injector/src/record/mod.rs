@@ -30,13 +30,13 @@ pub use annotation::{Annotated, Named, Nvtx, ShortText, Text};
 pub use call::{CallInfo, Exit, Handle, Launch, StreamRef};
 pub use communication::RawTransfer;
 pub use effect::{Counts, Effect, GraphKernels, Space};
-pub use hidden_ranges::OpenRanges;
+pub use hidden_ranges::{OpenRanges, ShortRanges};
 pub use host_sample::{RawSample, Round, SampledStack};
 pub use presence::{Inside, Presence};
-pub use queue::{Collector, first_use, is_waiting_for_room};
+pub use queue::{Collector, first_use, has_collector, is_waiting_for_room};
 pub use records::{RawAllocation, Record, Stamped, TensorChange};
 pub use stack::{KnownStacks, RawStack, StackAllowance, StackId};
-pub use thread::{Thread, unrecorded, with_thread, with_thread_and};
+pub use thread::{KnownThread, Thread, unrecorded, with_thread, with_thread_and};
 
 use crate::os::panics::lock;
 use crate::os::{clock, stderr};

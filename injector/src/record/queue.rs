@@ -57,10 +57,15 @@ pub struct Queue {
     rings: Arc<Rings>,
 }
 
+#[inline]
+pub fn has_collector() -> bool {
+    QUEUES.has_collector.load(Relaxed)
+}
+
 /// The queues hold all that they should until CUDA starts. What can be left out, should be.
 #[inline]
 pub fn is_waiting_for_room() -> bool {
-    !QUEUES.has_collector.load(Relaxed) && QUEUES.granted.load(Relaxed) >= BUDGET_BEFORE_CUDA
+    !has_collector() && QUEUES.granted.load(Relaxed) >= BUDGET_BEFORE_CUDA
 }
 
 pub fn forget_all() {
@@ -104,18 +109,26 @@ impl Queue {
     pub fn push(&mut self, stamped: Stamped) {
         let bytes = stamped.record.bytes();
         if bytes <= self.granted || self.draw(bytes, stamped.record.changes_state()) {
-            self.granted -= bytes;
             if self.ring.is_full() {
                 self.begin_new_ring();
             }
-            let Ok(mut room) = self.ring.write_chunk_uninit(1) else { return };
-            let slot = &mut room.as_mut_slices().0[0];
-            // The writer's core had these last, and the driver's next lock would wait until they have come.
-            memory::prepare_to_write(slot.as_ptr().wrapping_add(SLOTS_AHEAD));
-            slot.write(stamped);
-            // SAFETY: its one slot has just been written.
-            unsafe { room.commit_all() };
+            self.try_push(stamped);
         }
+    }
+
+    /// `None` if that would take more of the budget, or a new ring.
+    #[inline(always)]
+    pub fn try_push(&mut self, stamped: Stamped) -> Option<()> {
+        let left = self.granted.checked_sub(stamped.record.bytes())?;
+        let mut room = self.ring.write_chunk_uninit(1).ok()?;
+        let slot = room.as_mut_slices().0.first_mut()?;
+        // The writer's core had these last, and the driver's next lock would wait until they have come.
+        memory::prepare_to_write(slot.as_ptr().wrapping_add(SLOTS_AHEAD));
+        slot.write(stamped);
+        // SAFETY: its one slot has just been written.
+        unsafe { room.commit_all() };
+        self.granted = left;
+        Some(())
     }
 
     #[cold]

@@ -3,11 +3,13 @@
 use std::any::{Any, TypeId};
 use std::cell::Cell;
 use std::ffi::c_void;
+use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, OnceLock};
 
 use tracer_events::{ThreadId, Timestamp};
 
 use super::effect::Effect;
+use super::hidden_ranges::ShortRanges;
 use super::presence::Presence;
 use super::queue::Queue;
 use super::records::{Record, Stamped};
@@ -24,6 +26,7 @@ pub struct Thread {
     queue: Queue,
     pub presence: Arc<Presence>,
     pub sites: Sites,
+    pub short_ranges: ShortRanges,
     /// Records that are queued only if another record follows them.
     pub held_back: Vec<Stamped>,
 }
@@ -42,10 +45,16 @@ thread_local! {
     static SLOT: Cell<*mut Slot> = const { Cell::new(std::ptr::null_mut()) };
 }
 
+/// In a library, each access to a thread-local is a call.
+#[inline(always)]
+fn own_cell() -> &'static Cell<*mut Slot> {
+    // SAFETY: it has no destructor, and the reference cannot leave the thread.
+    unsafe { &*SLOT.with(std::ptr::from_ref) }
+}
+
 #[inline(always)]
 fn with_slot<T>(body: impl FnOnce(&mut Slot) -> T) -> Option<T> {
-    // SAFETY: the cell has no destructor, so it lasts as long as the thread. Finding it twice would take two calls.
-    let cell = unsafe { &*SLOT.with(std::ptr::from_ref) };
+    let cell = own_cell();
     let mut slot = cell.replace(UNAVAILABLE);
     if slot.is_null() {
         slot = create();
@@ -66,7 +75,50 @@ pub fn with_thread<T>(body: impl FnOnce(&mut Thread) -> T) -> Option<T> {
     with_slot(|slot| body(&mut slot.thread))
 }
 
-/// The same, with this thread's own `L`, which lasts as long as the thread.
+/// The calling thread, for callers that have no guard and take no memory.
+pub struct KnownThread {
+    cell: &'static Cell<*mut Slot>,
+    slot: *mut Slot,
+}
+
+impl KnownThread {
+    /// Only while tracing is on, and once the thread has recorded something.
+    #[inline(always)]
+    pub fn borrow() -> Option<Self> {
+        let cell = own_cell();
+        if cell.get().is_null() || cell.get() == UNAVAILABLE || !state::is_on() {
+            return None;
+        }
+        Some(Self { cell, slot: cell.replace(UNAVAILABLE) })
+    }
+}
+
+impl Deref for KnownThread {
+    type Target = Thread;
+
+    #[inline(always)]
+    fn deref(&self) -> &Thread {
+        // SAFETY: as in `with_slot`.
+        unsafe { &(*self.slot).thread }
+    }
+}
+
+impl DerefMut for KnownThread {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Thread {
+        // SAFETY: as in `with_slot`.
+        unsafe { &mut (*self.slot).thread }
+    }
+}
+
+impl Drop for KnownThread {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.cell.set(self.slot);
+    }
+}
+
+/// As [`with_thread`], with this thread's own `L`, which lasts as long as the thread.
 #[inline(always)]
 pub fn with_thread_and<L: Any + Default, T>(
     body: impl FnOnce(&mut Thread, &mut L) -> T,
@@ -119,6 +171,7 @@ fn create() -> *mut Slot {
         queue: Queue::register(),
         presence: Presence::register(id),
         sites: Sites::default(),
+        short_ranges: ShortRanges::None,
         held_back: Vec::new(),
     };
     thread.note(Effect::ThreadName(threads::name()));
@@ -195,6 +248,16 @@ impl Thread {
     pub fn record_now(&mut self, record: Record) {
         let at = self.clock.now();
         self.record(at, record);
+    }
+
+    /// `None` if that would take memory.
+    #[inline(always)]
+    pub fn try_record_now(&mut self, record: Record) -> Option<()> {
+        if !self.held_back.is_empty() {
+            return None;
+        }
+        self.latest = self.clock.now();
+        self.queue.try_push(Stamped { at: self.latest, thread: self.id, record })
     }
 
     pub fn note(&mut self, effect: Effect) {

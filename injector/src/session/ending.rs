@@ -2,6 +2,7 @@
 //! signal handler.
 
 use std::ffi::c_int;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use tracer_events::Span;
 
@@ -110,7 +111,8 @@ pub fn flush_host() {
 
 /// The end itself is written later, after the program's static destructors.
 extern "C" fn exiting() {
-    if is_running() {
+    static HAS_RUN: AtomicBool = AtomicBool::new(false);
+    if is_running() && !HAS_RUN.swap(true, Relaxed) {
         catch(|| {
             sources().iter().for_each(|source| source.exit_began());
             delaying_the_exit(|| timed(stop));

@@ -53,6 +53,10 @@ impl Listener for SessionListener {
         window::around_range(thread, nvtx, record);
     }
 
+    fn cupti_started_late(&self) {
+        ending::register_handlers();
+    }
+
     fn stop_early(&self, source: &'static dyn Source) {
         ending::stop_early(source);
     }

@@ -154,6 +154,9 @@ pub trait Listener: Sync {
     /// `record` records `nvtx`. A range can open a window before that, or close one after it.
     fn around_range(&self, thread: ThreadId, nvtx: Nvtx, record: &mut dyn FnMut(Nvtx));
 
+    /// CUPTI has started after the session, whose exit handler must still run ahead of CUPTI's.
+    fn cupti_started_late(&self);
+
     /// `source` must stop now, ahead of the session's own exit handler.
     fn stop_early(&self, source: &'static dyn Source);
 }

@@ -1,9 +1,9 @@
 //! CUDA calls: pairing entries with exits, and noting the ones that launch.
 
 use tracer_events::{
-    CallArgs, CallBegin, CallEnd, CorrelationId, Event, Launches, ThreadId, Timestamp,
+    CallArgs, CallBegin, CallEnd, CorrelationId, Event, Launches, Omitted, ThreadId, Timestamp,
 };
-use tracer_settings::Part;
+use tracer_settings::{LaterPart, Part};
 
 use super::Timeline;
 use super::graphs::GraphLaunch;
@@ -89,10 +89,15 @@ impl Timeline {
         };
         pending.arrows = graph.nodes.clamp(1, Launches::MAX_ARROWS);
         pending.graph = graph.kernels.clone();
-        let (id, began) = (graph.id, pending.began);
+        let (id, began, lacks_sites) = (graph.id, pending.began, graph.lacks_sites);
         let launches = self.launches.begin(correlation, pending);
         if graph.may_be_conditional {
             self.launches.expect_late_records(launches.correlation, began);
+        }
+        if lacks_sites && self.parts.has_later(LaterPart::Lines) {
+            let message = "Kernels of graphs that were made before the first window count for the line that \
+                launches the graph; to know where each was captured, add --start manual";
+            self.not_recorded(began, Omitted::GraphLines, message.into());
         }
         if let Some(id) = id {
             let before =

@@ -247,8 +247,8 @@ impl Timeline {
                     (args.event, args.event_stream) = (Some(id), recorded_on)
                 });
             }
-            Effect::GraphInstantiated { exec, id, nodes } => {
-                self.graphs.instantiated(exec, id, nodes)
+            Effect::GraphInstantiated { exec, id, nodes, has_sites } => {
+                self.graphs.instantiated(exec, id, nodes, has_sites)
             }
             Effect::ConditionCreated => self.graphs.has_conditions = true,
             Effect::GraphKernels(exec, kernels) => self.graphs.set_kernels(exec, kernels),

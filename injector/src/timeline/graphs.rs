@@ -33,6 +33,8 @@ impl Kernels {
 pub struct Graph {
     pub id: Option<GraphId>,
     pub nodes: u32,
+    /// It was made before CUPTI started.
+    pub lacks_sites: bool,
     /// It was instantiated after the program's first conditional node was made.
     pub may_be_conditional: bool,
     /// Only once code has been unloaded. Launches keep the version that they ran.
@@ -62,9 +64,18 @@ impl Graphs {
         self.by_handle.get(&handle)
     }
 
-    pub fn instantiated(&mut self, handle: Handle, id: Option<GraphId>, nodes: u32) {
+    pub fn instantiated(
+        &mut self,
+        handle: Handle,
+        id: Option<GraphId>,
+        nodes: u32,
+        has_sites: bool,
+    ) {
         let may_be_conditional = self.has_conditions;
-        self.by_handle.insert(handle, Graph { id, nodes, may_be_conditional, kernels: None });
+        self.by_handle.insert(
+            handle,
+            Graph { id, nodes, lacks_sites: !has_sites, may_be_conditional, kernels: None },
+        );
     }
 
     pub fn destroyed(&mut self, handle: Handle) {

@@ -1,9 +1,10 @@
-/* on_request PLUGIN [reset|pool|old]: reaches the driver in every way, and allocates 1 to 5 bytes in those. It then
+/* on_request PLUGIN [reset|pool|old|older|capturing]: reaches the driver in every way, and allocates 1 to 5 bytes in those. It then
  * replays a graph of five kernels 10 times, 7 times in a window, and 5 times after it. Three threads allocate and
- * free 4096 bytes while the window opens. The last word adds what the driver's wrappers cannot follow in full. */
+ * free 4096 bytes while the window opens. The last word adds what the driver's wrappers cannot follow in full,
+ * or opens the window while the graph is captured. */
 #include "runtime.h"
 
-int cuGetProcAddress_v2(const char *, void *, int, uint64_t, void *), cuDevicePrimaryCtxRelease_v2(int);
+int cuDevicePrimaryCtxRelease_v2(int);
 
 static _Atomic long churned;
 static volatile int done;
@@ -14,11 +15,21 @@ static void *churn(void *unused) {
   return unused;
 }
 
+static void *from_driver(const char *name) { return dlsym(dlopen("libcuda.so.1", RTLD_LAZY), name); }
+
+static void *look_up(const char *name, int version) {
+  int (*get)(const char *, void **, int, uint64_t, void *) = from_driver("cuGetProcAddress_v2");
+  void *function;
+  CHECK(get(name, &function, version, 0, NULL));
+  return function;
+}
+
 static void allocate_in_every_way(const char *plugin) {
   uint64_t block;
-  int (*allocate)(uint64_t *, size_t) = dlsym(dlopen("libcuda.so.1", RTLD_LAZY), "cuMemAlloc_v2");
+  int (*allocate)(uint64_t *, size_t) = from_driver("cuMemAlloc_v2");
   CHECK(cuMemAlloc_v2(&block, 2) || allocate(&block, 3)); /* linked */
-  CHECK(cuGetProcAddress_v2("cuMemAlloc", &allocate, 12000, 0, NULL) || allocate(&block, 4));
+  allocate = look_up("cuMemAlloc", 12000);
+  CHECK(allocate(&block, 4));
   ((void (*)(size_t))dlsym(dlopen(plugin, RTLD_NOW), "enter"))(5);
 }
 
@@ -40,10 +51,12 @@ int main(int count, char **words) {
 
   void *stream = new_stream();
   if (IS(extra, "pool")) CHECK(cudaMallocFromPoolAsync(&block, 7, new_pool(ON_DEVICE, 0), stream));
-  if (IS(extra, "old")) CHECK(cuGetProcAddress_v2("cuMemAlloc", &other, 2000, 0, NULL));
+  if (IS(extra, "old")) look_up("cuMemAlloc", 2000);
+  if (IS(extra, "older")) CHECK(!from_driver("cuMemAlloc"));
   begin_capture(stream);
   for (int node = 0; node < 5; node++) CHECK(launch(node < 4 ? work : last, 1, MS / 10, stream));
   new_stream();
+  if (IS(extra, "capturing")) call_tracer("tracer_start");
   void *exec = instantiate(end_capture(stream));
   replay(exec, stream, 10);
   if (IS(extra, "reset")) return cuDevicePrimaryCtxReset_v2(0);

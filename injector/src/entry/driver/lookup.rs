@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::functions;
 use crate::record::state;
-use crate::sources::cuda::wrapped::{self, Wrapper};
+use crate::sources::cuda::wrapped::{self, Wrapper, base_name};
 
 type Address = *mut c_void;
 
@@ -15,6 +15,24 @@ static SECOND: Wrapper = Wrapper::new("cuGetProcAddress_v2", second as Address);
 /// With the two of this file, which can also be looked up through each other.
 pub fn wrappers() -> impl Iterator<Item = &'static Wrapper> {
     functions::all().chain([&FIRST, &SECOND])
+}
+
+/// Whether it is any version of a function that is wrapped.
+pub fn is_followed(name: &CStr) -> bool {
+    let base = name.to_str().map(base_name);
+    wrappers().any(|wrapper| Ok(base_name(wrapper.name)) == base)
+}
+
+/// Such a version, whose arguments we do not know.
+pub fn is_unknown_version(name: &CStr) -> bool {
+    is_followed(name) && wrappers().all(|wrapper| wrapper.name.as_bytes() != name.to_bytes())
+}
+
+pub fn unknown_version(name: &CStr) -> String {
+    format!(
+        "the program uses a version of {} that the tracer does not know",
+        base_name(&name.to_string_lossy())
+    )
 }
 
 type First = unsafe extern "C" fn(*const c_char, *mut Address, c_int, u64) -> u32;
@@ -54,15 +72,14 @@ unsafe fn wrap(status: u32, name: *const c_char, found: *mut Address) -> u32 {
         return status;
     }
     // SAFETY: the driver has accepted both.
-    let (name, found) = unsafe { (CStr::from_ptr(name).to_bytes(), &mut *found) };
+    let (name, found) = unsafe { (CStr::from_ptr(name), &mut *found) };
     if found.is_null() {
         return status;
     }
     match wrappers().find(|wrapper| wrapper.real.load(Relaxed) == *found) {
         Some(wrapper) => *found = wrapper.entry(),
-        // A version of the function whose arguments we do not know.
-        None if wrappers().any(|wrapper| wrapper.base_name().as_bytes() == name) => {
-            state::guard(wrapped::give_up);
+        None if is_followed(name) => {
+            _ = state::guard(|| wrapped::give_up_since(unknown_version(name)))
         }
         None => {}
     }

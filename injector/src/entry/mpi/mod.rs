@@ -44,7 +44,7 @@ fn has_mpi(scope: Address) -> bool {
 
 fn follow(first: Option<Address>, scopes: &[Address]) {
     if scopes.iter().any(|scope| has_mpi(*scope)) && session::wants_collectives() {
-        for import in imports::named("MPI_", first) {
+        for import in imports::named("MPI_", first).unwrap_or_default() {
             redirect(&import, scopes);
         }
     }

@@ -23,7 +23,7 @@ const NOT_READY: u32 = 600;
 
 /// # Safety
 /// `data` must be that of a callback for a call of `api`.
-#[inline(never)]
+#[inline(always)]
 pub unsafe fn handle(
     client: &'static Client,
     api: &'static Api,

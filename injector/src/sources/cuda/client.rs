@@ -1,7 +1,8 @@
 //! All that the CUDA source keeps, and the changes that involve several of its pieces.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicBool, Ordering::Acquire, Ordering::Relaxed, Ordering::Release};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::{Mutex, Once, OnceLock};
 
 use cupti_sys::*;
@@ -17,6 +18,7 @@ use super::subscription::Subscription;
 use super::teardown::Teardown;
 use super::{kinds, paging};
 use crate::os::panics::lock;
+use crate::os::worker::wait_until;
 use crate::os::{clock, threads};
 use crate::record::{Thread, go_without, unrecorded};
 use crate::sources::source::{Setup, SourceThread};
@@ -40,15 +42,16 @@ const LONGEST_LAUNCH_NS: u64 = 1_000_000;
 /// CUPTI's buffer callbacks take no argument of ours.
 pub static CLIENT: OnceLock<Client> = OnceLock::new();
 
-thread_local!(static IS_STARTING: Cell<bool> = const { Cell::new(false) });
+thread_local! {
+    /// CUPTI calls the driver as it starts, and so can come to a wrapper that wants it started.
+    static IS_STARTER: Cell<bool> = const { Cell::new(false) };
+}
 
 /// The functions that CUPTI calls.
 pub struct Entries {
     pub callback: CUpti_CallbackFunc,
     pub request: CUpti_BuffersCallbackRequestFunc,
     pub complete: CUpti_BuffersCallbackCompleteFunc,
-    /// For a CUPTI that starts late, whose exit handlers would otherwise run ahead of the session's.
-    pub exiting: extern "C" fn(),
 }
 
 pub struct Client {
@@ -57,9 +60,8 @@ pub struct Client {
     /// Only once CUPTI has started, since asking it for their names can start it.
     pub apis: OnceLock<Apis>,
     entries: Entries,
+    is_starting: AtomicBool,
     started: OnceLock<Result<(), String>>,
-    /// The program's calls pass through our wrappers, whether or not those still record them.
-    pub has_wrappers: bool,
     is_wrapped: AtomicBool,
     pub subscription: Subscription,
     pub enabled: EnabledCallbacks,
@@ -79,7 +81,7 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(setup: &'static Setup, entries: Entries, has_wrappers: bool) -> Self {
+    pub fn new(setup: &'static Setup, entries: Entries, is_wrapped: bool) -> Self {
         let parts = setup.settings.record;
         Self {
             setup,
@@ -87,8 +89,8 @@ impl Client {
             apis: OnceLock::new(),
             entries,
             started: OnceLock::new(),
-            has_wrappers,
-            is_wrapped: AtomicBool::new(has_wrappers),
+            is_starting: AtomicBool::new(false),
+            is_wrapped: AtomicBool::new(is_wrapped),
             subscription: Subscription::new(&setup.cupti),
             enabled: EnabledCallbacks::new(parts),
             buffers: Buffers::default(),
@@ -110,26 +112,28 @@ impl Client {
         self.is_wrapped.load(Acquire)
     }
 
+    /// Also while it starts, when it looks up the driver's functions itself.
+    pub fn has_cupti(&self) -> bool {
+        !self.is_wrapped() || IS_STARTER.get()
+    }
+
     /// Subscribes, and follows all but GPU work. It takes the place of the wrappers.
     pub fn start_cupti(&self) -> Result<(), String> {
-        let start = || {
-            if self.subscription.is_closed() {
-                return Ok(());
+        if !self.is_starting.swap(true, AcqRel) {
+            // The last flush waits for this, or CUDA could end meanwhile.
+            let _switching = lock(&self.switching);
+            IS_STARTER.set(true);
+            let is_open = !self.subscription.is_closed();
+            let started = if is_open { unrecorded(|| self.subscribe()) } else { Ok(()) };
+            if is_open && started.is_ok() && self.is_wrapped.swap(false, Release) {
+                self.setup.listener.cupti_started_late();
             }
-            unrecorded(|| self.subscribe())?;
-            if self.is_wrapped.swap(false, Release) {
-                // SAFETY: the handler is a plain function that is never unloaded.
-                unsafe { libc::atexit(self.entries.exiting) };
-            }
-            Ok(())
-        };
-        // CUPTI calls the driver as it starts, and so may come here again.
-        if IS_STARTING.replace(true) {
-            return Ok(());
+            self.started.get_or_init(|| started);
+        } else {
+            // Not for ever, since this thread may hold the loader's lock.
+            wait_until(|| self.started.get().is_some());
         }
-        let started = self.started.get_or_init(start).clone();
-        IS_STARTING.set(false);
-        started
+        self.started.get().cloned().unwrap_or(Ok(()))
     }
 
     fn subscribe(&self) -> Result<(), String> {
@@ -253,7 +257,8 @@ impl Client {
     /// CUPTI must be done with `buffer`, whose first `valid` bytes hold records.
     pub unsafe fn take_back_buffer(&'static self, buffer: *mut u8, valid: usize) {
         // Another profiler expects its records when its flush returns.
-        let can_wait = !threads::is_ours() && !self.other.has_come() && self.flusher.has_started();
+        let can_wait =
+            !threads::is_ours() && !self.other.has_come() && !self.subscription.is_closed();
         match can_wait.then(|| self.buffers.put_aside(buffer, valid)).flatten() {
             Some(WORTH_WAKING) => self.flusher.wake(),
             Some(_) => {}

@@ -44,7 +44,7 @@ fn run(client: &'static Client) {
             flush(client, true);
             let _switching = lock(&client.switching);
             client.subscription.close();
-            return;
+            return client.decode_returned();
         }
         if before_exec.is_some() {
             client.buffers.wait_for_running_work(PATIENCE_BEFORE_EXEC, || flush(client, false));

@@ -49,16 +49,17 @@ pub fn start(setup: &'static Setup) -> Result<Option<&'static dyn Source>, Strin
         callback: Some(callback),
         request: Some(buffer_requested),
         complete: Some(buffer_completed),
-        exiting,
     };
-    let client = CLIENT.get_or_init(|| Client::new(setup, entries, wrapped::are_installed()));
-    let can_wait = wrapped::see_all_calls() && wrapped::suits(setup.settings);
-    let started = if can_wait { Ok(()) } else { client.start_cupti() };
+    let can_wait = || wrapped::see_all_calls() && wrapped::suits(setup.settings);
+    let client = CLIENT.get_or_init(|| Client::new(setup, entries, can_wait()));
+    // Another thread may just have found a way past the wrappers.
+    let started = if can_wait() && client.is_wrapped() { Ok(()) } else { client.start_cupti() };
     let started = started.and_then(|()| flusher::start(client));
     if let Err(why) = started {
         client.disconnect();
         return Err(why);
     }
+    wrapped::explain_way_past();
     if (client.parts.has(Part::Stacks) || client.parts.has(Part::LaunchStacks))
         && let Some(why) = python::why_unreadable()
     {
@@ -79,12 +80,6 @@ pub fn our_cupti() -> Option<&'static Cupti> {
 pub fn proxy() -> Option<Proxy> {
     wrapped::give_up();
     CLIENT.get()?.proxy()
-}
-
-extern "C" fn exiting() {
-    if let Some(client) = CLIENT.get() {
-        catch(|| client.setup.listener.stop_early(client));
-    }
 }
 
 impl Source for Client {

@@ -9,6 +9,7 @@ use crate::record::{self, Effect, state};
 ///
 /// # Safety
 /// `notification` must be what CUPTI passes for `id`.
+#[cold]
 pub unsafe fn handle(id: u32, notification: &CUpti_StateData__bindgen_ty_1__bindgen_ty_1) {
     // SAFETY: it is a C string unless null.
     let (code, message) = (notification.result, unsafe { owned(notification.message) });

@@ -248,7 +248,12 @@ fn state(name: &str, base: &str) -> Option<unsafe fn(&Returned) -> Option<Record
         // Every form has the new graph first, and nothing else is read.
         _ if base.starts_with("cuGraphInstantiate") => read!(*mut CUgraphExec, |call, exec| {
             let id = call.cupti.and_then(|cupti| cupti.graph_id(**exec));
-            Effect::GraphInstantiated { exec: (**exec).into(), id, nodes: call.nodes_created }
+            Effect::GraphInstantiated {
+                exec: (**exec).into(),
+                id,
+                nodes: call.nodes_created,
+                has_sites: call.cupti.is_some(),
+            }
         }),
         _ => return None,
     })

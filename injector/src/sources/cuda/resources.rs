@@ -54,6 +54,7 @@ pub fn context_ending(thread: &mut Thread, calls: &CallState, id: ContextId) {
 
 /// # Safety
 /// `data` must be what CUPTI passes for `id`.
+#[cold]
 pub unsafe fn handle(
     client: &'static Client,
     thread: &mut Thread,

@@ -37,14 +37,17 @@ impl Teardown {
     /// Called as a thread enters or leaves the runtime, or enters one of our wrappers of the driver.
     #[inline]
     pub fn hold_if_exiting(&self) {
-        let exiting = self.exiting.load(Relaxed);
-        if exiting != 0 && exiting != this_thread() && !threads::is_ours() {
+        if self.exiting.load(Relaxed) != 0 {
             self.hold();
         }
     }
 
     #[cold]
+    #[inline(never)]
     fn hold(&self) {
+        if self.exiting.load(Relaxed) == this_thread() || threads::is_ours() {
+            return;
+        }
         let mut waited = Duration::ZERO;
         while waited < PATIENCE && self.exiting.load(Relaxed) != 0 {
             std::thread::sleep(POLL_EVERY);

@@ -6,6 +6,7 @@ mod naming;
 mod payload;
 mod queueing;
 mod ranges;
+mod short_ranges;
 mod table;
 
 pub use payload::install as install_payload;

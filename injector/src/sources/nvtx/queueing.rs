@@ -1,9 +1,7 @@
 //! Which NVTX calls become records. What is left out is said once, and leaves the trace complete.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{
-    AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::SeqCst, compiler_fence,
-};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use tracer_events::{Omitted, Timestamp};
 use tracer_settings::{LaterPart, Part};
@@ -11,12 +9,14 @@ use tracer_settings::{LaterPart, Part};
 use super::message::NameHandle;
 use crate::os::clock;
 use crate::record::{
-    self, Effect, Nvtx, OpenRanges, Record, ShortText, Stamped, Thread, state, with_thread_and,
+    self, Effect, Nvtx, OpenRanges, Record, ShortRanges, ShortText, Stamped, Thread, state,
+    with_thread_and,
 };
 use crate::sources::source::{Listener, Setup, Source};
 
 /// A program that pushes and never pops would take memory without end.
 const MAX_DEPTH: u32 = 4096;
+const _: () = assert!(2 * ShortRanges::MAX_DEPTH <= MAX_DEPTH);
 
 struct NvtxSource {
     listener: OnceLock<&'static dyn Listener>,
@@ -70,8 +70,6 @@ struct Ranges {
     listener: Option<&'static dyn Listener>,
     /// The domain and depth of each push that the thread holds back.
     held_back: Vec<(NameHandle, u32)>,
-    /// The pause in which the thread's hidden ranges began. They lie inside all that are in `pushed`.
-    hidden_in: Option<Timestamp>,
     has_been_too_deep: bool,
     has_lacked_room: bool,
 }
@@ -80,7 +78,7 @@ impl Default for Ranges {
     fn default() -> Self {
         let listener = NVTX.listener.get().copied().filter(|one| one.has_range_windows());
         let (pushed, held_back, has_been_too_deep, has_lacked_room) = Default::default();
-        Self { pushed, listener, held_back, hidden_in: None, has_been_too_deep, has_lacked_room }
+        Self { pushed, listener, held_back, has_been_too_deep, has_lacked_room }
     }
 }
 
@@ -98,70 +96,46 @@ pub fn with_ranges<T>(body: impl FnOnce(&mut RangeThread) -> T) -> Option<T> {
     state::guard(|| {
         with_thread_and(|thread, ranges| {
             let mut thread = RangeThread { thread, ranges };
-            if let Some(pause) = thread.ranges.hidden_in.take() {
-                thread.queue_hidden(pause);
-            }
-            body(&mut thread)
+            thread.take_short_ranges();
+            let result = body(&mut thread);
+            thread.hand_back_short_ranges();
+            result
         })
     })?
 }
 
-/// Outside a window, keeps a range of the default domain with its thread, and returns its depth. `None` if it
-/// must be queued.
-#[inline(always)]
-pub fn push_hidden(name: impl FnOnce() -> Option<ShortText>) -> Option<u32> {
-    let pause = state::host_paused().filter(|_| NVTX.is_wanted.load(Relaxed))?;
-    let push = |thread: &mut Thread, ranges: &mut Ranges| {
-        let name = name()?;
-        if ranges.hidden_in != Some(pause) || ranges.listener.is_some() {
-            RangeThread { thread, ranges }.prepare_to_hide(pause, name)?;
-        }
-        thread.presence.ranges.push(name)
-    };
-    confirm(pause, state::guard(|| with_thread_and(push))??)
-}
-
-/// The same for its pop.
-#[inline(always)]
-pub fn pop_hidden() -> Option<u32> {
-    let pause = state::host_paused()?;
-    let pop = |thread: &mut Thread, ranges: &mut Ranges| {
-        if ranges.hidden_in == Some(pause) { thread.presence.ranges.pop() } else { None }
-    };
-    confirm(pause, state::guard(|| with_thread_and(pop))??)
-}
-
-/// If a window has opened meanwhile, it may have seen the hidden ranges as they were before.
-#[inline(always)]
-fn confirm(pause: Timestamp, depth: Option<u32>) -> Option<u32> {
-    compiler_fence(SeqCst);
-    if state::host_paused() != Some(pause) {
-        report_hidden();
-    }
-    depth
-}
-
-#[cold]
-fn report_hidden() {
-    with_ranges(|_| ());
+#[inline(never)]
+pub fn matches_range(name: ShortText) -> bool {
+    let matches =
+        || NVTX.listener.get().is_some_and(|listener| listener.matches_range(name.as_str()));
+    state::guard(matches) != Some(false)
 }
 
 impl RangeThread<'_> {
-    #[inline(never)]
-    fn prepare_to_hide(&mut self, pause: Timestamp, name: ShortText) -> Option<()> {
-        if self.ranges.listener.is_some_and(|listener| listener.matches_range(name.as_str())) {
-            return None;
+    #[inline]
+    fn take_short_ranges(&mut self) {
+        match std::mem::take(&mut self.thread.short_ranges) {
+            ShortRanges::None => {}
+            ShortRanges::Queued { depth } => self.pushed(None).depth = depth,
+            ShortRanges::Hidden { pause, .. } => self.queue_hidden(pause),
         }
-        if self.ranges.hidden_in.is_none() {
-            let depth = Some(self.pushed(None).depth).filter(|depth| *depth < MAX_DEPTH / 2)?;
+    }
+
+    #[inline]
+    fn hand_back_short_ranges(&mut self) {
+        let (depth, may_open_window) = (self.pushed(None).depth, self.ranges.listener.is_some());
+        if depth >= ShortRanges::MAX_DEPTH || !record::has_collector() {
+            return;
+        }
+        if let Some(pause) = state::host_paused() {
             self.thread.presence.ranges.reset(depth);
-            self.ranges.hidden_in = Some(pause);
+            self.thread.short_ranges = ShortRanges::Hidden { pause, may_open_window };
+        } else if !may_open_window {
+            self.thread.short_ranges = ShortRanges::Queued { depth };
         }
-        (self.ranges.hidden_in == Some(pause)).then_some(())
     }
 
     /// The hidden ranges become ordinary ones. They began in `pause`.
-    #[cold]
     fn queue_hidden(&mut self, pause: Timestamp) {
         let open = self.thread.presence.ranges.read();
         self.thread.presence.ranges.reset(0);
@@ -211,15 +185,9 @@ impl RangeThread<'_> {
         Some((pushed.depth, state::host_paused().filter(holds_it)))
     }
 
-    /// A push or a pop at this depth needs none of what [`Self::queue_in`] sees to.
-    #[inline]
-    pub fn is_plain(&self, depth: u32) -> bool {
-        self.ranges.listener.is_none() && depth < MAX_DEPTH && !record::is_waiting_for_room()
-    }
-
     /// In a `pause`, the time is never shown.
     #[inline(always)]
-    pub fn record(&mut self, pause: Option<Timestamp>, record: Record) {
+    fn record(&mut self, pause: Option<Timestamp>, record: Record) {
         let at = match pause {
             Some(since) => since.max(self.thread.latest),
             None => self.thread.clock.now(),

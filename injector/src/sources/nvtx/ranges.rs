@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tracer_events::RangeId;
 
 use super::message::{Message, NameHandle};
-use super::queueing::{if_nccl, pop_hidden, push_hidden, with_ranges};
-use crate::record::{Nvtx, Record};
+use super::queueing::{if_nccl, with_ranges};
+use super::short_ranges;
+use crate::record::Nvtx;
 use crate::sources::source::{NcclRange, RawPayload};
 
 /// What push and pop return when nobody counts.
@@ -38,10 +39,13 @@ pub extern "C" fn domain_end(_: NameHandle, id: u64) {
 pub unsafe extern "C" fn domain_push<M: Message>(domain: NameHandle, message: M) -> c_int {
     // SAFETY: see above.
     unsafe {
-        match push_hidden(|| message.only_short_text().filter(|_| domain.is_none())) {
-            Some(depth) => depth as c_int,
-            None => queue_push(domain, message),
+        let name = if domain.is_none() { message.only_short_text() } else { None };
+        if let Some(name) = name
+            && let Some(depth) = short_ranges::push(name)
+        {
+            return depth as c_int;
         }
+        queue_push(domain, message)
     }
 }
 
@@ -50,14 +54,7 @@ unsafe fn queue_push<M: Message>(domain: NameHandle, message: M) -> c_int {
     let pushed = with_ranges(|thread| {
         let (level, pause) = thread.descend(domain);
         // SAFETY: see above.
-        unsafe {
-            match message.only_short_text().filter(|_| domain.is_none()) {
-                Some(text) if thread.is_plain(level) => {
-                    thread.record(pause, Record::Push(text, level))
-                }
-                _ => thread.queue_in(pause, Nvtx::Push(message.copy(domain), level)),
-            }
-        }
+        thread.queue_in(pause, Nvtx::Push(unsafe { message.copy(domain) }, level));
         level as c_int
     });
     if_nccl(domain, |listener| {
@@ -71,7 +68,7 @@ unsafe fn queue_push<M: Message>(domain: NameHandle, message: M) -> c_int {
 #[inline]
 pub extern "C" fn domain_pop(domain: NameHandle) -> c_int {
     if domain.is_none()
-        && let Some(depth) = pop_hidden()
+        && let Some(depth) = short_ranges::pop()
     {
         return depth as c_int;
     }
@@ -85,11 +82,7 @@ pub fn pop_with<'a>(domain: NameHandle, payload: impl FnOnce() -> Option<RawPayl
     });
     let popped = with_ranges(|thread| {
         let Some((level, pause)) = thread.ascend(domain) else { return NOTHING_TO_POP };
-        if thread.is_plain(level) {
-            thread.record(pause, Record::Pop(domain, level));
-        } else {
-            thread.queue_in(pause, Nvtx::Pop(domain, level));
-        }
+        thread.queue_in(pause, Nvtx::Pop(domain, level));
         level as c_int
     });
     popped.unwrap_or(NO_TRACKING)

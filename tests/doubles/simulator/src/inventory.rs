@@ -26,17 +26,17 @@ exported! {
     fn cuStreamGetId(stream: CUstream, id: &mut u64) {
         answer(id, driver::stream_id(stream).into())
     }
+    // The first version, with addresses of 32 bits.
+    fn cuMemAlloc(_: &mut u32, _: u32) {
+        NOT_FOUND
+    }
     // As the real one, it answers from a table of its own, and not through the loader.
     fn cuGetProcAddress_v2(name: *const c_char, found: &mut usize, version: c_int, _: u64, _: usize) {
         // SAFETY: it is a C string.
         match (unsafe { CStr::from_ptr(name) }.to_bytes(), version) {
             (b"cuMemAlloc", 3020..) => answer(found, (memory::cuMemAlloc_v2 as *const ()).addr()),
-            (b"cuMemAlloc", _) => answer(found, (first_version as *const ()).addr()),
+            (b"cuMemAlloc", _) => answer(found, (cuMemAlloc as *const ()).addr()),
             _ => NOT_FOUND,
         }
     }
-}
-
-extern "C" fn first_version() -> u32 {
-    NOT_FOUND
 }

@@ -70,11 +70,11 @@ macro_rules! test_each_hazard {
             windows::the_profiler_api
             windows::they_may_open_and_close_while_threads_launch
             windows::from_the_command_line
-            windows::they_show_the_ranges_that_are_open_on_every_thread
             production::production_says_nothing_of_what_it_did_not_see
             production::production_has_its_absent_rank_named
             wrappers::wrappers_see_what_cupti_would_and_hand_over_to_it
             wrappers::what_wrappers_cannot_follow_starts_cupti_or_is_said
+            wrappers::cupti_may_start_while_a_graph_is_captured
             wrappers::a_library_in_front_of_the_driver_is_left_alone
             guests::a_second_profiler_is_served
             guests::a_second_profiler_is_served_while_we_record_no_gpu_work
@@ -107,6 +107,7 @@ macro_rules! test_each_hazard {
     (alone #[$attribute:meta] $run:ident) => {
         $crate::test_each_hazard!(#[$attribute] $run:
             windows::a_delay_and_a_duration
+            windows::they_show_the_ranges_that_are_open_on_every_thread
             production::production_has_steps_and_their_causes_but_follows_no_launch
             production::a_window_in_production_reads_as_one_at_the_default_level
             production::windows_around_single_steps_are_explained_together

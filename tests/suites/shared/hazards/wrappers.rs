@@ -17,7 +17,7 @@ const SMALL_BLOCKS: &str = "select cast(@bytes as int) as bytes, @context, @kind
 fn on_request(machine: &Machine, extra: &str, variables: &[(&str, &str)]) -> Run {
     let plugin = machine.build_as("plugins", "late.so", &["-shared", "-fPIC", "-DNAME=late"]);
     let line = format!("on_request {} {extra}", plugin.display());
-    machine.preloaded(&line, &[&[PRODUCTION], variables].concat()).quiet()
+    machine.preloaded(&line, &[&[PRODUCTION], variables].concat())
 }
 
 /// The GPU, and each context with how it began and ended.
@@ -36,10 +36,12 @@ pub fn inventory(trace: &Trace) -> Vec<String> {
 }
 
 pub fn wrappers_see_what_cupti_would_and_hand_over_to_it(machine: &Machine) {
-    let runs = [&[][..], &[("TRACER_START", "api")]].map(|set| on_request(machine, "", set));
+    let runs =
+        [&[][..], &[("TRACER_START", "api")]].map(|set| on_request(machine, "", set).quiet());
     let [wrapped, planned] = runs.each_ref().map(whole);
     wrapped.expect(GRAPH_LAUNCHES, "10|12");
     planned.expect(GRAPH_LAUNCHES, "0|22");
+    assert_eq!([omitted(&wrapped), omitted(&planned)], [vec![Omitted::GraphLines], vec![]]);
     assert_eq!(inventory(&wrapped), inventory(&planned));
 
     wrapped.expect(&format!("select group_concat(bytes, '') from ({SMALL_BLOCKS})"), "123456");
@@ -62,15 +64,19 @@ pub fn wrappers_see_what_cupti_would_and_hand_over_to_it(machine: &Machine) {
 }
 
 pub fn what_wrappers_cannot_follow_starts_cupti_or_is_said(machine: &Machine) {
-    let run = on_request(machine, "old", &[]);
-    whole(&run).expect(GRAPH_LAUNCHES, "0|22");
+    for extra in ["old", "older"] {
+        let run = on_request(machine, extra, &[]);
+        run.said_once(&["CUPTI runs between windows too", "a version of cuMemAlloc"]);
+        whole(&run).expect(GRAPH_LAUNCHES, "0|22");
+    }
 
-    let runs = [&[][..], &[("TRACER_START", "api")]].map(|set| on_request(machine, "reset", set));
+    let runs =
+        [&[][..], &[("TRACER_START", "api")]].map(|set| on_request(machine, "reset", set).quiet());
     let [wrapped, planned] = runs.each_ref().map(whole);
     wrapped.expect(GRAPH_LAUNCHES, "10|0");
     assert_eq!(inventory(&wrapped), inventory(&planned));
 
-    let run = on_request(machine, "pool", &[]);
+    let run = on_request(machine, "pool", &[]).quiet();
     let trace = run.trace();
     complete(&trace);
     trace.expect(GRAPH_LAUNCHES, "10|12");
@@ -78,7 +84,12 @@ pub fn what_wrappers_cannot_follow_starts_cupti_or_is_said(machine: &Machine) {
         "select @kind from timeline where name = 'Alloc' and cast(@bytes as int) = 7",
         "pool",
     );
-    assert_eq!(omitted(&trace), [Omitted::PoolSizes]);
+    assert_eq!(omitted(&trace), [Omitted::PoolSizes, Omitted::GraphLines]);
+}
+
+pub fn cupti_may_start_while_a_graph_is_captured(machine: &Machine) {
+    let run = on_request(machine, "capturing", &[]).quiet();
+    whole(&run).expect("select count(*) from slice where category = 'kernel'", 17 * 5);
 }
 
 pub fn a_library_in_front_of_the_driver_is_left_alone(machine: &Machine) {
@@ -86,7 +97,8 @@ pub fn a_library_in_front_of_the_driver_is_left_alone(machine: &Machine) {
     let plugin = machine.build_as("plugins", "late.so", &["-shared", "-fPIC", "-DNAME=late"]);
     let mut command = machine.command(&format!("on_request {}", plugin.display()));
     let preloads = format!("{} {}", built("libtracer.so").display(), front.display());
-    let run = Run::new(command.env("LD_PRELOAD", preloads).envs([PRODUCTION])).quiet();
+    let run = Run::new(command.env("LD_PRELOAD", preloads).envs([PRODUCTION]));
+    run.said_once(&["CUPTI runs between windows too", "in front of cuCtxDestroy_v2"]);
     assert!(run.stdout.contains("in front\n"), "{}", run.stdout);
     whole(&run).expect(GRAPH_LAUNCHES, "0|22");
 }

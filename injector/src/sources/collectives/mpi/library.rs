@@ -78,7 +78,7 @@ pub fn say_if_unreached() {
             && !import.bound_to().is_some_and(|to| libraries::is_ours(to))
     };
     if libraries::mapped_files().iter().any(is_mpi)
-        && imports::named("MPI_", None).into_iter().any(goes_past)
+        && imports::named("MPI_", None).into_iter().flatten().any(goes_past)
     {
         go_without(
             "that needs `tracer run` or LD_PRELOAD, and callers that the program is linked to or Python imports",

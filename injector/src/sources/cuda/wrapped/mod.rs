@@ -13,11 +13,13 @@ use cupti_sys::*;
 use tracer_settings::{LaterPart, Part, Period, Settings, Start};
 
 use self::resources::{Change, Contexts};
-use super::apis::{Api, base_name};
+use super::apis::Api;
+pub use super::apis::base_name;
 use super::call_state::CallState;
 use super::callbacks;
 use super::client::{CLIENT, Client};
 use crate::nvidia::Inventory;
+use crate::os::stderr;
 use crate::record::{Launch, Thread, state, with_thread_and};
 
 /// They need CUPTI outside windows too.
@@ -31,6 +33,7 @@ struct Installed {
 }
 
 static INSTALLED: OnceLock<Installed> = OnceLock::new();
+static WAY_PAST: OnceLock<String> = OnceLock::new();
 static HAS_GIVEN_UP: AtomicBool = AtomicBool::new(false);
 
 /// A run that plans a window has CUPTI from the start, which then sees how its graphs are made.
@@ -49,20 +52,36 @@ pub fn note_installed(inventory: Inventory) {
     INSTALLED.get_or_init(|| Installed { inventory, contexts: Contexts::default() });
 }
 
-pub(super) fn are_installed() -> bool {
-    INSTALLED.get().is_some()
+pub fn see_all_calls() -> bool {
+    INSTALLED.get().is_some() && !HAS_GIVEN_UP.load(SeqCst)
 }
 
-pub(super) fn see_all_calls() -> bool {
-    are_installed() && !HAS_GIVEN_UP.load(SeqCst)
+/// The program has a way past the wrappers.
+pub fn give_up_since(why: String) {
+    if !CLIENT.get().is_some_and(Client::has_cupti) {
+        WAY_PAST.get_or_init(|| why);
+        give_up();
+    }
 }
 
-/// The program has a way past the wrappers, or does what only CUPTI can follow.
-pub fn give_up() {
+/// For the user, once it is certain that CUDA is used.
+pub(super) fn explain_way_past() {
+    static IS_EXPLAINED: AtomicBool = AtomicBool::new(false);
+    if let Some(why) = WAY_PAST.get().filter(|_| !IS_EXPLAINED.swap(true, Relaxed)) {
+        stderr::say(&format!(
+            "CUPTI runs between windows too, which slows launches of graphs: {why}"
+        ));
+    }
+}
+
+/// CUPTI is needed from here on.
+pub(super) fn give_up() {
     HAS_GIVEN_UP.store(true, SeqCst);
-    let waiting = CLIENT.get().filter(|client| client.is_wrapped() && state::is_on());
-    if let Some(Err(why)) = waiting.map(Client::start_cupti) {
-        state::fail(&why);
+    let waiting = CLIENT.get().filter(|client| !client.has_cupti() && state::is_on());
+    match waiting.map(Client::start_cupti) {
+        Some(Ok(())) => explain_way_past(),
+        Some(Err(why)) => state::fail(&why),
+        None => {}
     }
 }
 
@@ -84,15 +103,11 @@ impl Wrapper {
         self.entry.load(Relaxed)
     }
 
-    pub fn base_name(&self) -> &'static str {
-        base_name(self.name)
-    }
-
     /// # Safety
     /// `arguments` must be what the program gave to this function, laid out as a C struct. `real` must call it with them.
     #[inline(never)]
     pub unsafe fn call(&'static self, arguments: *const c_void, real: &dyn Fn() -> u32) -> u32 {
-        let Some(client) = CLIENT.get().filter(|client| client.has_wrappers) else { return real() };
+        let Some(client) = CLIENT.get().filter(|client| client.is_wrapped()) else { return real() };
         client.teardown.hold_if_exiting();
         // SAFETY: as the caller vouches.
         let call = state::guard(|| unsafe { self.enter(client, arguments) }).flatten();
@@ -111,11 +126,8 @@ impl Wrapper {
         client: &'static Client,
         arguments: *const c_void,
     ) -> Option<WrappedCall> {
-        if !client.is_wrapped() {
-            return None;
-        }
         let describe =
-            || Some((Api::of_wrapper(self.name, client.parts)?, Change::of(self.base_name())));
+            || Some((Api::of_wrapper(self.name, client.parts)?, Change::of(base_name(self.name))));
         let (api, change) = self.meaning.get_or_init(describe).as_ref()?;
         // A kernel's launch is wrapped only so that its thread can be held at the exit.
         if api.info.launch == Some(Launch::Kernel) {
@@ -130,7 +142,10 @@ impl Wrapper {
         with_thread_and(|thread, calls: &mut CallState| {
             calls.wrappers += 1;
             // SAFETY: as the caller of `call` vouches.
-            unsafe { callbacks::handle(client, api, &call.data(CUPTI_API_ENTER), thread, calls) };
+            unsafe {
+                callbacks::handle(client, api, &call.data(CUPTI_API_ENTER), thread, calls);
+                resources::before(&call, thread, calls);
+            }
         })?;
         Some(call)
     }
@@ -169,7 +184,7 @@ impl WrappedCall {
         // SAFETY: as the caller vouches.
         unsafe {
             if status == 0 && self.change != Change::None {
-                resources::note(self, thread, calls);
+                resources::after(self, thread, calls);
             }
             callbacks::handle(self.client, self.api, &data, thread, calls);
         }

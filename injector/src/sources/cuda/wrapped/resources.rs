@@ -25,7 +25,7 @@ pub enum Change {
     CreatesStream,
     DestroysStream,
     InstantiatesGraph,
-    /// Contexts then come and go without a call that says so.
+    /// Contexts then come and go without a call that says so, or work is reported without its launch.
     NeedsCupti,
 }
 
@@ -38,6 +38,7 @@ impl Change {
             "cuCtxDestroy" => Self::DestroysContext,
             "cuStreamCreate" | "cuStreamCreateWithPriority" => Self::CreatesStream,
             "cuStreamDestroy" => Self::DestroysStream,
+            "cuGraphConditionalHandleCreate" => Self::NeedsCupti,
             "cuDevicePrimaryCtxReset" | "cuCtxDetach" | "cuGreenCtxCreate" => Self::NeedsCupti,
             _ if base.starts_with("cuGraphInstantiate") => Self::InstantiatesGraph,
             _ => Self::None,
@@ -63,10 +64,30 @@ unsafe fn argument<T>(arguments: *const c_void, offset: usize) -> T {
     unsafe { arguments.byte_add(offset).cast::<T>().read() }
 }
 
+/// Another thread can be given a handle before the call that destroys it returns.
+///
+/// # Safety
+/// The call must be about to be made.
+#[inline]
+pub unsafe fn before(call: &WrappedCall, thread: &mut Thread, calls: &CallState) {
+    // SAFETY: both calls take only the handle.
+    let handle = || Handle(unsafe { argument(call.arguments, 0) });
+    match call.change {
+        Change::DestroysStream => thread.note(Effect::StreamDestroyed(handle())),
+        Change::DestroysContext => end_context(
+            call,
+            |known| known.handle == handle() && known.primary_of.is_none(),
+            thread,
+            calls,
+        ),
+        _ => {}
+    }
+}
+
 /// # Safety
 /// The call must have succeeded.
 #[cold]
-pub unsafe fn note(call: &WrappedCall, thread: &mut Thread, calls: &mut CallState) -> Option<()> {
+pub unsafe fn after(call: &WrappedCall, thread: &mut Thread, calls: &mut CallState) -> Option<()> {
     let (arguments, inventory) = (call.arguments, &call.installed.inventory);
     let driver = &call.client.setup.driver;
     // SAFETY: each of these calls has its result or its subject first, and `change` says which call it is.
@@ -90,23 +111,19 @@ pub unsafe fn note(call: &WrappedCall, thread: &mut Thread, calls: &mut CallStat
                 };
                 end_context(call, has_ended, thread, calls);
             }
-            Change::DestroysContext => {
-                let handle = argument::<CUcontext>(arguments, 0).into();
-                end_context(call, |context| context.handle == handle, thread, calls);
-            }
             Change::CreatesStream => {
                 let stream = *argument::<*mut CUstream>(arguments, 0);
                 let (context, id) = (inventory.current_context()?, inventory.stream_id(stream)?);
                 thread.note(Effect::StreamCreated { handle: stream.into(), context, id });
             }
-            Change::DestroysStream => {
-                thread.note(Effect::StreamDestroyed(argument::<CUstream>(arguments, 0).into()));
-            }
             Change::InstantiatesGraph => {
                 calls.nodes_created =
                     driver.nodes(argument(arguments, size_of::<usize>()))?.len() as u32;
             }
-            Change::None | Change::NeedsCupti => {}
+            Change::None
+            | Change::DestroysContext
+            | Change::DestroysStream
+            | Change::NeedsCupti => {}
         }
     }
     Some(())
