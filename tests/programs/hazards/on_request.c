@@ -1,4 +1,4 @@
-/* on_request PLUGIN [reset|pool|old|older|capturing]: reaches the driver in every way, and allocates 1 to 5 bytes in those. It then
+/* on_request PLUGIN [reset|pool|old|new|capturing]: reaches the driver in every way, and allocates 1 to 5 bytes in those. It then
  * replays a graph of five kernels 10 times, 7 times in a window, and 5 times after it. Three threads allocate and
  * free 4096 bytes while the window opens. The last word adds what the driver's wrappers cannot follow in full,
  * or opens the window while the graph is captured. */
@@ -52,7 +52,8 @@ int main(int count, char **words) {
   void *stream = new_stream();
   if (IS(extra, "pool")) CHECK(cudaMallocFromPoolAsync(&block, 7, new_pool(ON_DEVICE, 0), stream));
   if (IS(extra, "old")) look_up("cuMemAlloc", 2000);
-  if (IS(extra, "older")) CHECK(!from_driver("cuMemAlloc"));
+  // Libraries look up first versions that they never call. Only the simulator has the other.
+  from_driver("cuMemAlloc"), from_driver(IS(extra, "new") ? "cuMemAlloc_v9" : "cuCtxPushCurrent");
   begin_capture(stream);
   for (int node = 0; node < 5; node++) CHECK(launch(node < 4 ? work : last, 1, MS / 10, stream));
   new_stream();

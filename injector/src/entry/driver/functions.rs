@@ -53,16 +53,17 @@ static STATE: &[&Wrapper] = functions! {
     "cuDevicePrimaryCtxRetain": (context, device: u32);
     "cuDevicePrimaryCtxRelease" "cuDevicePrimaryCtxRelease_v2": (device: u32);
     "cuDevicePrimaryCtxReset" "cuDevicePrimaryCtxReset_v2": (device: u32);
-    "cuCtxCreate_v2": (context, flags: u32, device: u32);
+    "cuCtxCreate" "cuCtxCreate_v2": (context, flags: u32, device: u32);
     "cuCtxCreate_v3": (context, affinities, count: u32, flags: u32, device: u32);
     "cuCtxCreate_v4": (context, options, flags: u32, device: u32);
     "cuGreenCtxCreate": (context, resources, device: u32, flags: u32);
-    "cuCtxDestroy_v2" "cuCtxDetach" "cuCtxSetCurrent": (context);
-    "cuCtxPushCurrent_v2" "cuCtxPopCurrent_v2" "cuCtxSynchronize_v2": (context);
+    "cuCtxDestroy" "cuCtxDestroy_v2" "cuCtxDetach" "cuCtxSetCurrent": (context);
+    "cuCtxPushCurrent" "cuCtxPushCurrent_v2" "cuCtxPopCurrent" "cuCtxPopCurrent_v2": (context);
+    "cuCtxSynchronize_v2": (context);
     "cuCtxSynchronize": ();
     "cuStreamCreate": (stream, flags: u32);
     "cuStreamCreateWithPriority": (stream, flags: u32, priority: u32);
-    "cuStreamDestroy_v2": (stream);
+    "cuStreamDestroy" "cuStreamDestroy_v2": (stream);
     "cuEventSynchronize": (event);
 
     "cuModuleLoad" "cuModuleLoadData" "cuModuleLoadFatBinary": (module, code);

@@ -23,9 +23,12 @@ pub fn is_followed(name: &CStr) -> bool {
     wrappers().any(|wrapper| Ok(base_name(wrapper.name)) == base)
 }
 
-/// Such a version, whose arguments we do not know.
+/// A later version, whose arguments we do not know. The first ones that are not wrapped take addresses of
+/// 32 bits. Libraries still look those up, but cannot use them.
 pub fn is_unknown_version(name: &CStr) -> bool {
-    is_followed(name) && wrappers().all(|wrapper| wrapper.name.as_bytes() != name.to_bytes())
+    name.to_bytes().contains(&b'_')
+        && is_followed(name)
+        && wrappers().all(|wrapper| wrapper.name.as_bytes() != name.to_bytes())
 }
 
 pub fn unknown_version(name: &CStr) -> String {

@@ -51,7 +51,7 @@ pub fn words(name: &str) -> usize {
 pub fn device_of_new_context(name: &str) -> Option<usize> {
     Some(match name {
         "cuDevicePrimaryCtxRetain" => offset_of!(cuDevicePrimaryCtxRetain_params, dev),
-        "cuCtxCreate_v2" => offset_of!(cuCtxCreate_v2_params, dev),
+        "cuCtxCreate" | "cuCtxCreate_v2" => offset_of!(cuCtxCreate_v2_params, dev),
         "cuCtxCreate_v3" => offset_of!(cuCtxCreate_v3_params, dev),
         "cuCtxCreate_v4" => offset_of!(cuCtxCreate_v4_params, dev),
         _ => return None,

@@ -30,6 +30,9 @@ exported! {
     fn cuMemAlloc(_: &mut u32, _: u32) {
         NOT_FOUND
     }
+    fn cuMemAlloc_v9() {
+        NOT_FOUND + 9
+    }
     // As the real one, it answers from a table of its own, and not through the loader.
     fn cuGetProcAddress_v2(name: *const c_char, found: &mut usize, version: c_int, _: u64, _: usize) {
         // SAFETY: it is a C string.

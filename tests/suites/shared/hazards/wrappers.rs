@@ -64,7 +64,7 @@ pub fn wrappers_see_what_cupti_would_and_hand_over_to_it(machine: &Machine) {
 }
 
 pub fn what_wrappers_cannot_follow_starts_cupti_or_is_said(machine: &Machine) {
-    for extra in ["old", "older"] {
+    for extra in ["old"].into_iter().chain(machine.is_simulated.then_some("new")) {
         let run = on_request(machine, extra, &[]);
         run.said_once(&["CUPTI runs between windows too", "a version of cuMemAlloc"]);
         whole(&run).expect(GRAPH_LAUNCHES, "0|22");
