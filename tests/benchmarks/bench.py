@@ -33,7 +33,7 @@ def cuda_workloads(options: argparse.Namespace) -> list[Workload]:
 
 def pytorch_workloads(options: argparse.Namespace) -> list[Workload]:
     return [
-        Workload("eager", figures.EAGER, 2, 5 * options.rounds),
+        Workload("eager", figures.LEVELS, 2, 5 * options.rounds),
         Workload("large", figures.LARGE, 2, options.rounds // 2, heats=4),
     ]
 
@@ -54,10 +54,9 @@ def cuda(arena: Arena, options: argparse.Namespace) -> Results:
 
 
 def pytorch(arena: Arena, options: argparse.Namespace) -> Results:
-    workloads = pytorch_workloads(options)
-    contestants = [who.UNTRACED, who.FLOOR, who.NSYS, who.BEFORE, who.AFTER, who.PLANNED, who.LIGHT]
-    contestants += [who.NO_LINES, who.DEFAULT, who.FULL]
-    times, _ = compete(arena, STEPS, [*contestants, who.TORCH], workloads, options.heats)
+    """The other levels, and the time outside windows."""
+    contestants = [who.UNTRACED, who.FLOOR, who.NSYS, who.BEFORE, who.AFTER, who.LIGHT, who.DEFAULT, who.FULL]
+    times, _ = compete(arena, STEPS, [*contestants, who.TORCH], pytorch_workloads(options), options.heats)
     return {"times": times}
 
 
@@ -70,12 +69,13 @@ def parts(arena: Arena, options: argparse.Namespace) -> Results:
     return {"times": times | runs.sleepers(arena)}
 
 
-def decoding(arena: Arena, options: argparse.Namespace) -> Results:
+def launch_bound(arena: Arena, options: argparse.Namespace) -> Results:
     workloads = [
-        Workload("decode-graph", figures.GRAPH_DECODING, 40, 4 * options.rounds),
-        Workload("decode", figures.EAGER_DECODING, 5, 2 * options.rounds),
+        Workload("eager", figures.EAGER, 2, 3 * options.rounds),
+        Workload("decode-graph", figures.GRAPH_DECODING, 40, 2 * options.rounds),
+        Workload("decode", figures.EAGER_DECODING, 2, 2 * options.rounds),
     ]
-    contestants = [who.BLIND, who.DEFAULT, who.SAMPLE, who.WHOLE_GRAPHS, who.PLANNED]
+    contestants = [who.DEFAULT, who.WHOLE_GRAPHS, who.SAMPLE, who.PLANNED]
     times, _ = compete(arena, STEPS, [who.UNTRACED, who.FLOOR, who.NSYS, *contestants], workloads, options.heats)
     return {"times": times}
 
@@ -83,9 +83,9 @@ def decoding(arena: Arena, options: argparse.Namespace) -> Results:
 def production(arena: Arena, options: argparse.Namespace) -> Results:
     """Two percent is less than two processes differ by, so this has three times the heats."""
     workloads = [
-        Workload("eager", figures.PRODUCTION_STEP, 2, 3 * options.rounds),
-        Workload("decode-graph", figures.PRODUCTION_GRAPH, 40, 2 * options.rounds),
-        Workload("decode", figures.PRODUCTION_DECODING, 3, 2 * options.rounds),
+        Workload("eager", figures.IN_PRODUCTION[figures.EAGER], 2, 3 * options.rounds),
+        Workload("decode-graph", figures.IN_PRODUCTION[figures.GRAPH_DECODING], 40, 2 * options.rounds),
+        Workload("decode", figures.IN_PRODUCTION[figures.EAGER_DECODING], 2, 2 * options.rounds),
     ]
     times, _ = compete(arena, STEPS, [who.UNTRACED, who.PRODUCTION], workloads, 3 * options.heats)
     return {"times": times}
@@ -119,7 +119,7 @@ def sustained(arena: Arena, options: argparse.Namespace) -> Results:
 
 
 def main() -> None:
-    every = (cuda, pytorch, parts, decoding, production, size, command, counters, kernel_lines, sustained)
+    every = (cuda, launch_bound, pytorch, parts, production, size, command, counters, kernel_lines, sustained)
     named = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("--built", type=Path, required=True, help=argparse.SUPPRESS)

@@ -1,6 +1,6 @@
 """The added time of the main contestants, as an SVG bar chart with a panel for each workload."""
 
-from figures import EAGER_DECODING, GRAPH_DECODING, STORM_1, estimate, over
+from figures import EAGER, GRAPH_DECODING, IN_PRODUCTION, STORM_1, estimate, over
 from turns import Times
 
 # The contestant, its label and its colour.
@@ -18,12 +18,13 @@ def text(x: float, y: float, words: str, more: str = "") -> str:
 
 
 def draw(times: Times) -> str:
-    titles = [title for title in (EAGER_DECODING, GRAPH_DECODING, STORM_1) if title in times]
+    titles = [title for title in (EAGER, GRAPH_DECODING, STORM_1) if title in times]
     added = {
-        (title, name): estimate(times[title], over(name, "untraced"))
+        (title, name): estimate(heats, over(name, "untraced"))
         for title in titles
+        for heats in (times[title], times.get(IN_PRODUCTION.get(title, ""), {}))
         for name, _, _ in BARS
-        if name in times[title]
+        if name in heats
     }
     scale = (PANEL - 65) / max(ratio - 1 + margin for ratio, margin in added.values())
     width, height = LABELS + PANEL * len(titles), TOP + ROW * len(BARS) + 10

@@ -10,12 +10,10 @@ from turns import Times
 
 STORM_1, STORM_8 = "Launch, 1 thread", "Launch, 8 threads"
 EAGER, LARGE = "Eager PyTorch step", "GPU-bound PyTorch step"
-PARTS = "Eager step, by part"
+PARTS, LEVELS = "Eager step, by part", "Eager step, by level"
 CHURN, RANGES = "Allocation and free", "Launch in ten NVTX ranges"
 GRAPH_DECODING, EAGER_DECODING = "Decoding with a graph", "Eager decoding"
-PRODUCTION_STEP, PRODUCTION_GRAPH, PRODUCTION_DECODING = (
-    f"{title}, in production" for title in (EAGER, GRAPH_DECODING, EAGER_DECODING)
-)
+IN_PRODUCTION = {title: f"{title}, in production" for title in (EAGER, GRAPH_DECODING, EAGER_DECODING)}
 TORCH_ALL = "torch.profiler with stacks, shapes and memory"
 Heat = dict[str, float]
 
@@ -51,14 +49,12 @@ TARGETS: list[tuple[str, str, Callable[[Heat], float], float]] = [
     (SAMPLER, "% of a core", itemgetter("% of a core"), 3),
     (SAMPLER, "KB a second", itemgetter("KB a second"), 20),
     (LARGE, "default / untraced", over("default", "untraced"), 1.01),
-    (EAGER, "light,+driver-launches / untraced", over("light,+driver-launches", "untraced"), 1.02),
-    (EAGER, "before a window / untraced", over("before a window", "untraced"), 1.02),
-    (EAGER, "after a window / untraced", over("after a window", "untraced"), 1.02),
+    (LEVELS, "light,+driver-launches / untraced", over("light,+driver-launches", "untraced"), 1.02),
+    (LEVELS, "before a window / untraced", over("before a window", "untraced"), 1.02),
+    (LEVELS, "after a window / untraced", over("after a window", "untraced"), 1.02),
     (GRAPH_DECODING, "default's added time / nsys's", added("default", "nsys"), 1),
     (GRAPH_DECODING, "a fiftieth of the time / untraced", over("a fiftieth of the time", "untraced"), 1.1),
-    (PRODUCTION_STEP, "production / untraced", over("production", "untraced"), 1.02),
-    (PRODUCTION_GRAPH, "production / untraced", over("production", "untraced"), 1.02),
-    (PRODUCTION_DECODING, "production / untraced", over("production", "untraced"), 1.02),
+    *((title, "production / untraced", over("production", "untraced"), 1.02) for title in IN_PRODUCTION.values()),
     (HEAVY, "+kernel-lines / default", over("+kernel-lines", "default"), 1.03),
     (COMMAND, "default / nsys", over("default", "nsys"), 0.25),
     (SIZE, "default / nsys", over("default", "nsys"), 0.333),

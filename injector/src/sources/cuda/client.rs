@@ -1,16 +1,16 @@
 //! All that the CUDA source keeps, and the changes that involve several of its pieces.
 
-use std::cell::Cell;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Mutex, Once, OnceLock};
 
 use cupti_sys::*;
-use tracer_events::{DeviceId, Timestamp};
+use tracer_events::{DeviceId, Span, Timestamp};
 use tracer_settings::{Part, Parts};
 
 use super::apis::Apis;
 use super::buffers::Buffers;
+use super::cupti_start::CuptiStart;
 use super::enabled_callbacks::{EnabledCallbacks, Reasons};
 use super::functions::FunctionNames;
 use super::other_profiler::{OtherProfiler, Proxy};
@@ -18,9 +18,8 @@ use super::subscription::Subscription;
 use super::teardown::Teardown;
 use super::{kinds, paging};
 use crate::os::panics::lock;
-use crate::os::worker::wait_until;
 use crate::os::{clock, threads};
-use crate::record::{Thread, go_without, unrecorded};
+use crate::record::{Effect, Thread, announce, go_without, unrecorded};
 use crate::sources::source::{Setup, SourceThread};
 
 const RESOURCE_CALLBACKS: [CUpti_CallbackIdResource; 8] = [
@@ -42,11 +41,6 @@ const LONGEST_LAUNCH_NS: u64 = 1_000_000;
 /// CUPTI's buffer callbacks take no argument of ours.
 pub static CLIENT: OnceLock<Client> = OnceLock::new();
 
-thread_local! {
-    /// CUPTI calls the driver as it starts, and so can come to a wrapper that wants it started.
-    static IS_STARTER: Cell<bool> = const { Cell::new(false) };
-}
-
 /// The functions that CUPTI calls.
 pub struct Entries {
     pub callback: CUpti_CallbackFunc,
@@ -60,8 +54,7 @@ pub struct Client {
     /// Only once CUPTI has started, since asking it for their names can start it.
     pub apis: OnceLock<Apis>,
     entries: Entries,
-    is_starting: AtomicBool,
-    started: OnceLock<Result<(), String>>,
+    pub start: CuptiStart,
     is_wrapped: AtomicBool,
     pub subscription: Subscription,
     pub enabled: EnabledCallbacks,
@@ -88,8 +81,7 @@ impl Client {
             parts,
             apis: OnceLock::new(),
             entries,
-            started: OnceLock::new(),
-            is_starting: AtomicBool::new(false),
+            start: CuptiStart::default(),
             is_wrapped: AtomicBool::new(is_wrapped),
             subscription: Subscription::new(&setup.cupti),
             enabled: EnabledCallbacks::new(parts),
@@ -114,26 +106,23 @@ impl Client {
 
     /// Also while it starts, when it looks up the driver's functions itself.
     pub fn has_cupti(&self) -> bool {
-        !self.is_wrapped() || IS_STARTER.get()
+        !self.is_wrapped() || self.start.is_on_this_thread()
     }
 
     /// Subscribes, and follows all but GPU work. It takes the place of the wrappers.
     pub fn start_cupti(&self) -> Result<(), String> {
-        if !self.is_starting.swap(true, AcqRel) {
+        self.start.once(|| {
             // The last flush waits for this, or CUDA could end meanwhile.
-            let _switching = lock(&self.switching);
-            IS_STARTER.set(true);
-            let is_open = !self.subscription.is_closed();
-            let started = if is_open { unrecorded(|| self.subscribe()) } else { Ok(()) };
-            if is_open && started.is_ok() && self.is_wrapped.swap(false, Release) {
-                self.setup.listener.cupti_started_late();
+            let (_switching, began) = (lock(&self.switching), clock::now());
+            if !self.subscription.is_closed() {
+                unrecorded(|| self.subscribe())?;
+                if self.is_wrapped.swap(false, Release) {
+                    self.setup.listener.cupti_started_late();
+                    announce(Effect::Overhead("CUPTI start", Span::new(began, clock::now())));
+                }
             }
-            self.started.get_or_init(|| started);
-        } else {
-            // Not for ever, since this thread may hold the loader's lock.
-            wait_until(|| self.started.get().is_some());
-        }
-        self.started.get().cloned().unwrap_or(Ok(()))
+            Ok(())
+        })
     }
 
     fn subscribe(&self) -> Result<(), String> {

@@ -9,6 +9,7 @@ mod call_state;
 mod callbacks;
 mod client;
 mod context_cost;
+mod cupti_start;
 mod device_launches;
 mod enabled_callbacks;
 mod flusher;

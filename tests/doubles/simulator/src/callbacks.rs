@@ -4,8 +4,9 @@ use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::{null, null_mut};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{LazyLock, Mutex};
+use std::time::Duration;
 
 use cupti_sys::*;
 
@@ -90,6 +91,20 @@ thread_local! {
 static SUBSCRIBER: Mutex<Option<(CUpti_CallbackFunc, usize)>> = Mutex::new(None);
 static ENABLED: Mutex<BTreeSet<(u32, u32)>> = Mutex::new(BTreeSet::new());
 
+/// How many threads wait in a launch for room in the GPU's queue.
+static LAUNCHING: AtomicU32 = AtomicU32::new(0);
+
+/// With `SIMULATED_FULL_QUEUE` set, every launch does.
+fn wait_for_room() {
+    static IS_FULL: LazyLock<bool> =
+        LazyLock::new(|| std::env::var_os("SIMULATED_FULL_QUEUE").is_some());
+    if *IS_FULL {
+        LAUNCHING.fetch_add(1, Relaxed);
+        std::thread::sleep(Duration::from_micros(15_000 + now() % 10_000));
+        LAUNCHING.fetch_sub(1, Relaxed);
+    }
+}
+
 fn call_back<T>(domain: u32, id: u32, data: &T) {
     let subscriber = lock(&SUBSCRIBER).filter(|_| lock(&ENABLED).contains(&(domain, id)));
     if let Some((Some(callback), argument)) = subscriber {
@@ -160,6 +175,9 @@ pub fn api<T>(
     };
     site(CUPTI_API_ENTER, 0);
     let began = now();
+    if name == c"cuLaunchKernel" {
+        wait_for_room();
+    }
     let status = driver::refusal().unwrap_or_else(|| body(correlation));
     if !is_runtime {
         activity::call(id, correlation, began);
@@ -195,6 +213,9 @@ exported! {
         CUPTI_SUCCESS
     }
     fn cuptiSubscribe(handle: &mut usize, callback: CUpti_CallbackFunc, argument: usize) {
+        while LAUNCHING.load(Relaxed) > 0 {
+            std::thread::sleep(Duration::from_millis(1));
+        }
         let mut subscriber = lock(&SUBSCRIBER);
         if subscriber.is_some() {
             return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;

@@ -10,6 +10,7 @@
 //! - With memory records on, freeing a pointer from another process's pool crashes.
 //! - After a fault, no work that is still undelivered ever finishes.
 //! - `cuMemFree` waits for the GPU, and a flush waits for it.
+//! - CUPTI does not start while a thread is in a launch.
 //! - The driver shuts down in an exit handler that is older than the tool's.
 //!
 //! What no GPU at hand does follows NVIDIA's headers: decompression, capturing into a graph again,

@@ -75,6 +75,7 @@ macro_rules! test_each_hazard {
             wrappers::wrappers_see_what_cupti_would_and_hand_over_to_it
             wrappers::what_wrappers_cannot_follow_starts_cupti_or_is_said
             wrappers::cupti_may_start_while_a_graph_is_captured
+            wrappers::threads_that_launch_make_way_for_cupti
             wrappers::a_library_in_front_of_the_driver_is_left_alone
             guests::a_second_profiler_is_served
             guests::a_second_profiler_is_served_while_we_record_no_gpu_work

@@ -92,6 +92,13 @@ pub fn cupti_may_start_while_a_graph_is_captured(machine: &Machine) {
     whole(&run).expect("select count(*) from slice where category = 'kernel'", 17 * 5);
 }
 
+pub fn threads_that_launch_make_way_for_cupti(machine: &Machine) {
+    let run =
+        machine.preloaded("launching_at_exit window", &[PRODUCTION, ("SIMULATED_FULL_QUEUE", "1")]);
+    assert_eq!((run.status.code(), &*run.stderr), (Some(7), ""));
+    run.trace().expect("select count(*) from slice where name = 'CUPTI start'", 1);
+}
+
 pub fn a_library_in_front_of_the_driver_is_left_alone(machine: &Machine) {
     let front = machine.build("in_front", &["-shared", "-fPIC"]);
     let plugin = machine.build_as("plugins", "late.so", &["-shared", "-fPIC", "-DNAME=late"]);

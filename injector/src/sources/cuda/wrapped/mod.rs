@@ -109,6 +109,7 @@ impl Wrapper {
     pub unsafe fn call(&'static self, arguments: *const c_void, real: &dyn Fn() -> u32) -> u32 {
         let Some(client) = CLIENT.get().filter(|client| client.is_wrapped()) else { return real() };
         client.teardown.hold_if_exiting();
+        client.start.make_way();
         // SAFETY: as the caller vouches.
         let call = state::guard(|| unsafe { self.enter(client, arguments) }).flatten();
         let status = real();
@@ -126,6 +127,10 @@ impl Wrapper {
         client: &'static Client,
         arguments: *const c_void,
     ) -> Option<WrappedCall> {
+        // It may just have made way.
+        if !client.is_wrapped() {
+            return None;
+        }
         let describe =
             || Some((Api::of_wrapper(self.name, client.parts)?, Change::of(base_name(self.name))));
         let (api, change) = self.meaning.get_or_init(describe).as_ref()?;
