@@ -47,5 +47,5 @@ mod write;
 pub use deprecated::{Deflate, Piece};
 pub use proto::FORMAT_VERSION;
 #[cfg(feature = "read")]
-pub use read::{Continuation, Outline, ReadError, Reader, Section, Tail};
+pub use read::{BatchReader, Continuation, Outline, ReadError, Reader, Section, Tail};
 pub use write::{FileSink, Packed, Packer, RawPacket, Sink, Writer, append_steps};

@@ -1,7 +1,7 @@
 //! The fields of one `TrackEvent`, with its arguments where they are found without a search.
 
 use super::interned::WordTable;
-use super::wire::{Field, Fields};
+use super::wire::{Field, Fields, varint};
 use crate::proto::AnnotationValue;
 use crate::vocabulary::Arg;
 
@@ -55,7 +55,11 @@ impl TrackEvent {
         (self.track_uuid, self.counter_value, self.first_flow) = (None, None, None);
         (self.double_counter_value, self.has_arguments, self.other_argument) = (None, false, 0);
         let mut fields = Fields(bytes);
-        while let Some(Field { number, value, bytes }) = fields.next()? {
+        loop {
+            while let Some((name_iid, value)) = usual_annotation(&mut fields.0) {
+                self.add_argument(name_iid, Some(value), arguments);
+            }
+            let Some(Field { number, value, bytes }) = fields.next()? else { return Ok(()) };
             match number {
                 3 => self.category_iid = value,
                 4 => self.annotation(bytes, arguments)?,
@@ -71,7 +75,6 @@ impl TrackEvent {
                 _ => {}
             }
         }
-        Ok(())
     }
 
     #[inline(always)]
@@ -89,6 +92,17 @@ impl TrackEvent {
                 _ => {}
             }
         }
+        self.add_argument(name_iid, found, arguments);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn add_argument(
+        &mut self,
+        name_iid: u64,
+        found: Option<AnnotationValue>,
+        arguments: &WordTable,
+    ) {
         match (arguments.place(name_iid), found) {
             (Some(place), Some(value)) => {
                 (self.values[usize::from(place)], self.has_arguments) = ((self.serial, value), true)
@@ -97,6 +111,24 @@ impl TrackEvent {
             (None, _) => self.other_argument = self.other_argument.max(name_iid),
             (Some(_), None) => {}
         }
-        Ok(())
     }
+}
+
+/// Takes the next field if it is a number or a string as the writer spells them, which a kernel has
+/// over a dozen of. That takes a third of the time of going through its fields.
+#[inline(always)]
+fn usual_annotation(fields: &mut &[u8]) -> Option<(u64, AnnotationValue)> {
+    // The tags of a track event's field 4, and of an annotation's 1, 3 and 17.
+    let [0x22, length @ ..0x80, rest @ ..] = *fields else { return None };
+    let (annotation, rest) = rest.split_at_checked(usize::from(*length))?;
+    let (name_iid, is_string, mut bytes) = match annotation {
+        [0x08, iid @ ..0x80, 0x18, value @ ..] => (*iid, false, value),
+        [0x08, iid @ ..0x80, 0x88, 0x01, value @ ..] => (*iid, true, value),
+        _ => return None,
+    };
+    let value = varint(&mut bytes).ok().filter(|_| bytes.is_empty())?;
+    let value =
+        if is_string { AnnotationValue::StringIid(value) } else { AnnotationValue::Uint(value) };
+    *fields = rest;
+    Some((name_iid.into(), value))
 }

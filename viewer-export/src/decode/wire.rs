@@ -15,8 +15,12 @@ pub struct Field<'a> {
 
 #[inline(always)]
 pub fn varint(bytes: &mut &[u8]) -> Result<u64, &'static str> {
-    let mut value = 0;
-    for shift in (0..64).step_by(7) {
+    let first = *bytes.split_off_first().ok_or(MALFORMED)?;
+    if first < 0x80 {
+        return Ok(first.into());
+    }
+    let mut value = u64::from(first & 0x7f);
+    for shift in (7..64).step_by(7) {
         let byte = *bytes.split_off_first().ok_or(MALFORMED)?;
         value |= u64::from(byte & 0x7f) << shift;
         if byte < 0x80 {

@@ -38,13 +38,25 @@ impl Chunk {
         self.unread.is_empty()
     }
 
+    /// The packets that are still to come, for [`split_packet`].
+    pub fn unread(&self) -> &[u8] {
+        &self.bytes[self.unread.clone()]
+    }
+
     #[inline]
     pub fn next(&mut self) -> Result<&[u8], &'static str> {
-        let Some((&PACKET_TAG, mut rest)) = self.bytes[self.unread.clone()].split_first() else {
-            return Err("a chunk holds something other than packets");
-        };
-        let packet = wire::delimited(&mut rest)?;
+        let mut rest = &self.bytes[self.unread.clone()];
+        let packet = split_packet(&mut rest)?;
         self.unread.start = self.unread.end - rest.len();
         Ok(packet)
+    }
+}
+
+/// Takes the first packet off `packets`.
+#[inline(always)]
+pub fn split_packet<'a>(packets: &mut &'a [u8]) -> Result<&'a [u8], &'static str> {
+    match packets.split_off_first() {
+        Some(&PACKET_TAG) => wire::delimited(packets),
+        _ => Err("a chunk holds something other than packets"),
     }
 }

@@ -4,9 +4,12 @@
 //! 2. `processes` divides those among the processes, and `numbering` puts each one's in order.
 //! 3. `chunk` inflates them, and `segment` turns what is inside into events.
 //! 4. `verdict` says in a process's end what damage there was.
-//! 5. `reader` and `outline` drive all that, and `tail` does for a file that is still growing.
+//! 5. `decoder` drives the last two, and a `worker` does so ahead of time on a thread of its own.
+//! 6. `reader`, `batches` and `outline` drive all that, and `tail` does for a file that is still growing.
 
+mod batches;
 mod chunk;
+mod decoder;
 mod error;
 mod framing;
 mod json;
@@ -19,7 +22,9 @@ mod segment;
 mod segments;
 mod tail;
 mod verdict;
+mod worker;
 
+pub use self::batches::BatchReader;
 pub use self::error::ReadError;
 pub use self::outline::{Outline, Section};
 pub use self::reader::Reader;

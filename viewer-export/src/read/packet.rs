@@ -13,6 +13,10 @@ use crate::proto::{Extension, FORMAT_VERSION, LABEL_FIELD, VOID_FIELD};
 
 const CHUNK_FIELD: u32 = 50;
 const EXTENSION_FIELD: u32 = 2033;
+const CLOCK_FIELD: u64 = 6;
+const SEQUENCE_FIELD: u64 = 10;
+/// Of an extension.
+const FACT_FIELD: u64 = 3;
 /// Before version 4.
 const OLD_EXTENSION_FIELD: u32 = 1777;
 const OLD_VOID_FIELD: u32 = 1778;
@@ -108,6 +112,21 @@ impl Content {
             (None, None) => Self::Inflated,
         })
     }
+}
+
+/// Whether a packet inside a chunk only holds a fact, or sets the clock.
+pub fn defines_nothing(packet: &[u8]) -> bool {
+    fn only_has(message: &[u8], allows: impl Fn(Field) -> bool) -> bool {
+        let mut fields = Fields(message);
+        std::iter::from_fn(|| fields.next().transpose()).all(|field| field.is_ok_and(&allows))
+    }
+    let is_fact = |field: &Field| {
+        field.number == u64::from(EXTENSION_FIELD)
+            && only_has(field.bytes, |own| own.number == FACT_FIELD)
+    };
+    only_has(packet, |field| {
+        matches!(field.number, CLOCK_FIELD | SEQUENCE_FIELD) || is_fact(&field)
+    })
 }
 
 /// Whether a packet of ours of `length` bytes can begin with `start`. If a wrong length passed for

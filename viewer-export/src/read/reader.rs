@@ -1,20 +1,16 @@
 //! Perfetto packets in, events out.
 
-use std::collections::VecDeque;
 use std::io::{self, BufRead};
 use std::ops::Range;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use tracer_events::{End, Event, Process, ProcessKey};
 
-use super::chunk::Chunk;
+use super::decoder::Decoder;
 use super::error::ReadError;
-use super::json::known;
-use super::packet::{Content, Packet};
+use super::packet::Packet;
 use super::processes::{Processes, Step};
-use super::segments::Segments;
 use super::verdict::Verdict;
-use crate::decode::Damage;
 
 /// The events of a trace in the order in which they were written, each with its process.
 ///
@@ -25,18 +21,10 @@ use crate::decode::Damage;
 /// - Reading stops at an error, as when bytes have changed.
 pub struct Reader<R> {
     processes: Processes<R>,
-    chunk: Chunk,
-    segments: Segments,
-    key: ProcessKey,
-    /// The number of the segment that is being read.
-    segment: u32,
-    verdict: Verdict,
-    ready: VecDeque<Event>,
+    decoder: Decoder,
     /// It is given out after the events that are ready.
     error: Option<ReadError>,
     has_stopped: bool,
-    /// Chunks that their labels vouch for are not inflated.
-    skims: bool,
     /// The bytes of the last process that was read to its last packet.
     finished: Option<Range<u64>>,
 }
@@ -63,15 +51,9 @@ impl<R: BufRead> Reader<R> {
     pub fn from_offset(input: R, offset: u64) -> Self {
         Self {
             processes: Processes::new(input, offset),
-            chunk: Chunk::new(),
-            segments: Segments::default(),
-            key: ProcessKey(0),
-            segment: 0,
-            verdict: Verdict::default(),
-            ready: VecDeque::new(),
+            decoder: Decoder::new(),
             error: None,
             has_stopped: false,
-            skims: false,
             finished: None,
         }
     }
@@ -83,15 +65,15 @@ impl<R: BufRead> Reader<R> {
 
     /// Reads the next process, without inflating more than it takes to know that it is whole.
     pub(super) fn skim_process(&mut self) -> Result<Option<Skimmed>, ReadError> {
-        self.skims = true;
+        self.decoder.skims = true;
         let (mut process, mut end) = (None, None);
         while !self.has_stopped {
-            if self.chunk.is_empty() {
+            if self.decoder.chunk.is_empty() {
                 self.take_step()?;
             } else {
-                self.read_chunk().map_err(|problem| self.damaged(problem))?;
+                self.decoder.read_chunk().map_err(|problem| self.decoder.damaged(problem))?;
             }
-            for event in self.ready.drain(..) {
+            for event in self.decoder.ready.drain(..) {
                 match event {
                     Event::Process(began) if process.is_none() => process = Some(*began),
                     Event::End(ended) => end = Some(ended),
@@ -99,23 +81,14 @@ impl<R: BufRead> Reader<R> {
                 }
             }
             if let Some(bytes) = self.finished.take() {
-                let is_damaged = self.verdict.notes.damage.is_some();
-                return Ok(Some(Skimmed { key: self.key, bytes, process, end, is_damaged }));
-            }
-        }
-        Ok(None)
-    }
-
-    /// The next event of the chunk that can be given out at once. Others become ready.
-    #[inline(always)]
-    fn read_chunk(&mut self) -> Result<Option<Event>, String> {
-        while !self.chunk.is_empty() {
-            if let Some(event) = self.segments.read(self.chunk.next()?, &mut self.verdict.notes)? {
-                if self.verdict.lets_pass(&event) {
-                    return Ok(Some(event));
-                }
-                self.verdict.add(event, &mut self.ready);
-                break;
+                let is_damaged = self.decoder.verdict.notes.damage.is_some();
+                return Ok(Some(Skimmed {
+                    key: self.decoder.key,
+                    bytes,
+                    process,
+                    end,
+                    is_damaged,
+                }));
             }
         }
         Ok(None)
@@ -123,76 +96,19 @@ impl<R: BufRead> Reader<R> {
 
     #[inline(never)]
     fn take_step(&mut self) -> Result<(), ReadError> {
-        match self.processes.next()? {
-            None => self.has_stopped = true,
-            Some(Step::Begin { key, has_labels }) => {
-                (self.key, self.verdict) = (key, Verdict::new(has_labels));
-            }
-            Some(Step::Packet(packet)) => {
-                self.verdict.notes.offset = packet.bytes.start;
-                self.open(packet).map_err(|problem| self.damaged(problem))?;
-            }
-            Some(Step::Damage(damage)) => self.note(damage),
-            Some(Step::Finish(bytes)) => {
-                self.verdict.finish(&mut self.ready);
-                self.finished = Some(bytes);
-            }
-        }
-        Ok(())
-    }
-
-    fn note(&mut self, damage: Damage) {
-        self.verdict.notes.damaged(damage);
-        if damage.is_gap() {
-            self.segments.lose_position();
-        }
-    }
-
-    fn open(&mut self, packet: Packet) -> Result<(), String> {
-        if let Some(label) = packet.label.filter(|label| label.group == 0)
-            && label.segment != std::mem::replace(&mut self.segment, label.segment)
-        {
-            // Its header may be missing, and its ids must not stand for the last segment's names.
-            self.segments.lose_segment();
-        }
-        let notes = &mut self.verdict.notes;
-        let event = match &packet.content {
-            Content::Chunk(_) if self.skims && packet.label.is_some() => None,
-            Content::Chunk(range) => return Ok(self.chunk.load(&packet.body[range.clone()])?),
-            Content::Header { .. } | Content::Inflated => {
-                self.segments.read(&packet.body, notes)?
-            }
-            Content::Fact { json, sequence } => {
-                if packet.label.is_none() && !self.segments.has(*sequence) {
-                    notes.undefined();
-                }
-                known(json, "event", notes)?
-            }
-            Content::Unknown(field) if packet.label.is_some() => {
-                notes.unknown("field", &field.to_string());
-                None
-            }
-            Content::Unknown(_) => {
-                self.note(Damage::Unreadable(packet.bytes.start));
-                None
-            }
-            Content::Void => None,
+        let Some(step) = self.processes.next()? else {
+            self.has_stopped = true;
+            return Ok(());
         };
-        match event {
-            Some(event) if self.verdict.lets_pass(&event) => self.ready.push_back(event),
-            Some(event) => self.verdict.add(event, &mut self.ready),
-            None => {}
+        if let Step::Finish(bytes) = &step {
+            self.finished = Some(bytes.clone());
         }
-        Ok(())
-    }
-
-    fn damaged(&self, problem: String) -> ReadError {
-        ReadError::Damaged { offset: self.verdict.notes.offset, problem }
+        self.decoder.take(&step)
     }
 
     #[cold]
     fn stop(&mut self, error: ReadError) {
-        self.verdict.release_end(&mut self.ready);
+        self.decoder.verdict.release_end(&mut self.decoder.ready);
         (self.error, self.has_stopped) = (Some(error), true);
     }
 }
@@ -208,38 +124,25 @@ impl Reader<io::Empty> {
         self.processes.add(packet)?;
         while self.processes.has_step() {
             self.take_step()?;
-            self.drain(&mut each)?;
+            self.decoder.drain(&mut each)?;
         }
         Ok(())
     }
 
     pub(super) fn held_end(&self) -> Option<&End> {
-        self.verdict.held_end()
+        self.decoder.verdict.held_end()
     }
 
     /// Of provisional packets, which need no others.
     pub(super) fn events_of(packets: Vec<Packet>) -> Result<Vec<Event>, ReadError> {
-        let (mut reader, mut events) = (Self::new(io::empty()), Vec::new());
-        reader.verdict = Verdict::new(true);
+        let (mut decoder, mut events) = (Decoder::new(), Vec::new());
+        decoder.verdict = Verdict::new(true);
         for packet in packets {
-            reader.verdict.notes.offset = packet.bytes.start;
-            reader.open(packet).map_err(|problem| reader.damaged(problem))?;
-            reader.drain(&mut |event| events.push(event))?;
+            decoder.take(&Step::Packet(packet))?;
+            decoder.drain(&mut |event| events.push(event))?;
         }
-        events.extend(reader.held_end().cloned().map(Event::End));
+        events.extend(decoder.verdict.held_end().cloned().map(Event::End));
         Ok(events)
-    }
-
-    fn drain(&mut self, each: &mut impl FnMut(Event)) -> Result<(), ReadError> {
-        loop {
-            self.ready.drain(..).for_each(&mut *each);
-            if self.chunk.is_empty() {
-                return Ok(());
-            }
-            while let Some(event) = self.read_chunk().map_err(|problem| self.damaged(problem))? {
-                each(event);
-            }
-        }
     }
 }
 
@@ -249,18 +152,18 @@ impl<R: BufRead> Iterator for Reader<R> {
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         loop {
-            if !self.ready.is_empty() {
-                return self.ready.pop_front().map(|event| Ok((self.key, event)));
+            if !self.decoder.ready.is_empty() {
+                return self.decoder.ready.pop_front().map(|event| Ok((self.decoder.key, event)));
             } else if self.has_stopped {
                 return self.error.take().map(Err);
-            } else if self.chunk.is_empty() {
+            } else if self.decoder.chunk.is_empty() {
                 self.take_step().unwrap_or_else(|error| self.stop(error));
                 continue;
             }
-            match self.read_chunk() {
-                Ok(Some(event)) => return Some(Ok((self.key, event))),
+            match self.decoder.read_chunk() {
+                Ok(Some(event)) => return Some(Ok((self.decoder.key, event))),
                 Ok(None) => {}
-                Err(problem) => self.stop(self.damaged(problem)),
+                Err(problem) => self.stop(self.decoder.damaged(problem)),
             }
         }
     }

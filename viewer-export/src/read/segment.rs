@@ -24,9 +24,10 @@ pub struct Segment {
     /// `None` for a kind of track that we do not know.
     tracks: FxHashMap<u64, Option<Track>>,
     default_track: u64,
-    clock: Option<Timestamp>,
+    /// `None` while it is not known.
+    pub clock: Option<Timestamp>,
     /// An event that waits for its slice's end, which is the next track event.
-    begun: Option<Event>,
+    pub begun: Option<Event>,
     event: TrackEvent,
 }
 

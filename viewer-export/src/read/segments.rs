@@ -1,7 +1,7 @@
 //! Gives each packet inside a chunk to the segment that it belongs to.
 
 use prost::Message;
-use tracer_events::{Event, ProcessKey};
+use tracer_events::{Event, ProcessKey, Timestamp};
 
 use super::json::known;
 use super::segment::Segment;
@@ -12,6 +12,9 @@ use crate::proto::{THREADS_SEQUENCE, TracePacket};
 /// The current segment and the current provisional one. A file's processes follow one another.
 #[derive(Default)]
 pub struct Segments([Option<Segment>; 2]);
+
+/// Those of the two segments, as far as they are known.
+pub type Clocks = [Option<Timestamp>; 2];
 
 impl Segments {
     #[inline(always)]
@@ -48,6 +51,35 @@ impl Segments {
 
     pub fn lose_segment(&mut self) {
         self.0[0] = None;
+    }
+
+    /// Whether no slice waits for its end.
+    pub fn are_between_events(&self) -> bool {
+        self.0.iter().flatten().all(|segment| segment.begun.is_none())
+    }
+
+    /// Forgets all that the track events so far have left behind, and returns the clocks.
+    pub fn take_clocks(&mut self) -> Clocks {
+        self.0.each_mut().map(|segment| {
+            let segment = segment.as_mut()?;
+            segment.begun = None;
+            segment.clock.take()
+        })
+    }
+
+    /// One that is not known stays as it is.
+    pub fn set_clocks(&mut self, clocks: Clocks) {
+        for (segment, clock) in self.0.iter_mut().zip(clocks) {
+            if let Some(segment) = segment {
+                segment.clock = clock.or(segment.clock);
+            }
+        }
+    }
+
+    /// Takes note of what a packet defines, and passes over its event.
+    pub fn skim(&mut self, packet: &[u8], notes: &mut Notes) -> Result<(), String> {
+        let id = Envelope::decode(packet)?.sequence & !THREADS_SEQUENCE;
+        self.learn(id, packet, notes).map(drop)
     }
 
     /// Takes note of all but a packet's track event, and returns its fact.

@@ -9,7 +9,7 @@ use crate::schema::inflated;
 use crate::write;
 
 #[derive(Clone, Debug)]
-enum Mutation {
+pub enum Mutation {
     Set(u8),
     Flip(u8),
     Remove(usize),
@@ -17,7 +17,7 @@ enum Mutation {
     Copy(usize, usize),
 }
 
-fn mutation() -> impl Strategy<Value = Mutation> {
+pub fn mutation() -> impl Strategy<Value = Mutation> {
     prop_oneof![
         4 => prop_oneof![any::<u8>(), b'0'..=b'9', Just(0x7f)].prop_map(Mutation::Set),
         4 => (0..7u8).prop_map(Mutation::Flip),
@@ -26,7 +26,7 @@ fn mutation() -> impl Strategy<Value = Mutation> {
     ]
 }
 
-fn apply(bytes: &mut Vec<u8>, at: usize, mutation: Mutation) {
+pub fn apply(bytes: &mut Vec<u8>, at: usize, mutation: Mutation) {
     let at = at % (bytes.len() - 64);
     match mutation {
         Mutation::Set(byte) => bytes[at] = byte,

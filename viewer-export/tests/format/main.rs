@@ -5,6 +5,7 @@ mod arbitrary_communication;
 mod arbitrary_details;
 mod arbitrary_measurements;
 mod bad_input;
+mod batches;
 mod damage;
 mod details;
 mod fuzz;

@@ -46,25 +46,34 @@ pub fn is_chunk(packet: &[u8]) -> bool {
 
 /// Replaces text inside the chunks with text of the same length, as if it had been written so.
 pub fn respell(file: &[u8], old: &str, new: &str) -> Vec<u8> {
-    let (mut respelt, mut found) = (Vec::new(), false);
-    for packet in split(file) {
-        if !is_chunk(packet) {
-            respelt.extend(packet);
-            continue;
-        }
-        let ((label, mut fields), mut inflated) = (open(packet), Vec::new());
-        ZlibDecoder::new(take(&mut fields).1).read_to_end(&mut inflated).unwrap();
+    let mut found = false;
+    let respelt = change_chunks(file, |inflated| {
         while let Some(at) = inflated.windows(old.len()).position(|text| text == old.as_bytes()) {
             inflated[at..][..old.len()].copy_from_slice(new.as_bytes());
             found = true;
         }
+    });
+    assert!(found, "no chunk holds {old}");
+    respelt
+}
+
+/// Changes what each chunk holds, and gives it the checksum of that.
+pub fn change_chunks(file: &[u8], mut change: impl FnMut(&mut Vec<u8>)) -> Vec<u8> {
+    let mut changed = Vec::new();
+    for packet in split(file) {
+        if !is_chunk(packet) {
+            changed.extend(packet);
+            continue;
+        }
+        let ((label, mut fields), mut inflated) = (open(packet), Vec::new());
+        ZlibDecoder::new(take(&mut fields).1).read_to_end(&mut inflated).unwrap();
+        change(&mut inflated);
         let mut encoder = ZlibEncoder::new(Vec::new(), Compression::fast());
         encoder.write_all(&inflated).unwrap();
         let (fields, mut crc) = (nested(CHUNK, encoder.finish().unwrap()), Crc::new());
         crc.update(&[label, &fields].concat());
         let label = nested(LABEL, [&crc.sum().to_le_bytes(), label].concat());
-        respelt.extend(nested(1, [label, fields].concat()));
+        changed.extend(nested(1, [label, fields].concat()));
     }
-    assert!(found, "no chunk holds {old}");
-    respelt
+    changed
 }
