@@ -32,8 +32,16 @@ impl Distribution {
 
     #[inline]
     fn insert(&mut self, value: u64, count: u64) {
-        *self.counts.entry(self.bits.map_or(value, |bits| rounded(value, bits))).or_default() +=
-            count;
+        let value = self.bits.map_or(value, |bits| rounded(value, bits));
+        match self.counts.get_mut(&value) {
+            Some(known) => *known += count,
+            None => self.insert_new(value, count),
+        }
+    }
+
+    #[inline(never)]
+    fn insert_new(&mut self, value: u64, count: u64) {
+        self.counts.insert(value, count);
         if self.bits.is_none() && self.counts.len() > EXACT_VALUES {
             self.round(KEPT_BITS);
         }

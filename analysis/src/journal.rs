@@ -1,19 +1,20 @@
 //! Timed records that are written during the one pass over a trace, and read again once the steps
 //! are known. The first megabytes stay in memory, and the rest go to a temporary file.
+//!
+//! A block is packed field by field, which reads back several times as fast as record by record.
 
 use std::borrow::Cow;
 use std::fs::File;
 use std::io;
-use std::marker::PhantomData;
 use std::os::unix::fs::FileExt;
 use std::sync::OnceLock;
 
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use bitcode::{DecodeOwned, Encode};
 use tracer_events::Timestamp;
 
+use crate::pieces::Piece;
+
 const BLOCK_RECORDS: u64 = 2048;
-const MOST_RECORD_BYTES: usize = 256;
 const MOST_BYTES_IN_MEMORY: usize = 2 << 20;
 
 enum Block {
@@ -23,37 +24,23 @@ enum Block {
 
 pub struct Journal<T> {
     blocks: Vec<Block>,
-    /// The block that is being written, in its first `used` bytes.
-    current: Vec<u8>,
-    used: usize,
+    /// The block that is being written.
+    current: Vec<(Timestamp, T)>,
     records: u64,
-    /// A record's time is stored as its distance from the one before it in the block.
-    last: Timestamp,
     bytes_in_memory: usize,
     file: Option<File>,
     file_length: u64,
     failure: OnceLock<String>,
-    record: PhantomData<T>,
 }
 
 impl<T> Default for Journal<T> {
     fn default() -> Self {
-        Self {
-            blocks: Vec::new(),
-            current: Vec::new(),
-            used: 0,
-            records: 0,
-            last: Timestamp(0),
-            bytes_in_memory: 0,
-            file: None,
-            file_length: 0,
-            failure: OnceLock::new(),
-            record: PhantomData,
-        }
+        let (blocks, current, file, failure) = Default::default();
+        Self { blocks, current, records: 0, bytes_in_memory: 0, file, file_length: 0, failure }
     }
 }
 
-impl<T: Serialize + DeserializeOwned> Journal<T> {
+impl<T: Copy + Encode + DecodeOwned> Journal<T> {
     pub fn len(&self) -> u64 {
         self.records
     }
@@ -69,85 +56,98 @@ impl<T: Serialize + DeserializeOwned> Journal<T> {
 
     #[inline]
     pub fn add(&mut self, at: Timestamp, record: T) {
-        if self.current.len() < self.used + MOST_RECORD_BYTES {
-            self.current.resize(2 * (self.used + MOST_RECORD_BYTES), 0);
-        }
-        let distance = at.0.wrapping_sub(std::mem::replace(&mut self.last, at).0) as i64;
-        let written = postcard::to_slice(&(distance, record), &mut self.current[self.used..])
-            .map(|bytes| bytes.len());
-        self.used += self.or_fail(written).unwrap_or(0);
+        self.current.push((at, record));
         self.records += 1;
         if self.records.is_multiple_of(BLOCK_RECORDS) {
             self.close_block();
         }
     }
 
-    #[cold]
+    #[inline(never)]
     fn close_block(&mut self) {
+        let bytes = bitcode::encode(&self.current);
+        self.current.clear();
         if self.bytes_in_memory < MOST_BYTES_IN_MEMORY {
-            self.bytes_in_memory += self.used;
-            self.blocks.push(Block::InMemory(self.current[..self.used].into()));
+            self.bytes_in_memory += bytes.capacity();
+            self.blocks.push(Block::InMemory(bytes));
         } else if self.failure().is_none() {
-            let block = self.write_to_file();
+            let block = self.write_to_file(&bytes);
             self.blocks.extend(self.or_fail(block));
         }
-        self.used = 0;
-        self.last = Timestamp(0);
     }
 
-    fn write_to_file(&mut self) -> io::Result<Block> {
+    fn write_to_file(&mut self, bytes: &[u8]) -> io::Result<Block> {
         let file = match &mut self.file {
             Some(file) => file,
             none => none.insert(tempfile::tempfile()?),
         };
-        let (offset, length) = (self.file_length, self.used);
-        file.write_all_at(&self.current[..length], offset)?;
+        let (offset, length) = (self.file_length, bytes.len());
+        file.write_all_at(bytes, offset)?;
         self.file_length += length as u64;
         Ok(Block::InFile { offset, length })
     }
 
-    fn block(&self, number: usize) -> Option<Cow<'_, [u8]>> {
-        match self.blocks.get(number) {
-            Some(Block::InMemory(bytes)) => Some(bytes.into()),
-            Some(&Block::InFile { offset, length }) => {
-                let mut bytes = vec![0; length];
-                self.or_fail(self.file.as_ref()?.read_exact_at(&mut bytes, offset))?;
-                Some(bytes.into())
-            }
-            None if number == self.blocks.len() => Some(self.current[..self.used].into()),
-            None => None,
-        }
-    }
-
     /// In the order in which they were added.
-    pub fn iter(&self) -> impl Iterator<Item = (Timestamp, T)> {
+    pub fn iter(&self) -> Records<'_, T> {
         self.iter_from(0)
     }
 
     /// Leaves out the first `index` records.
-    pub fn iter_from(&self, index: u64) -> impl Iterator<Item = (Timestamp, T)> {
-        let (first, skipped) = ((index / BLOCK_RECORDS) as usize, (index % BLOCK_RECORDS) as usize);
-        (first..).map_while(|number| self.records_of(number)).enumerate().flat_map(
-            move |(place, mut records)| {
-                if place == 0 {
-                    records.drain(..skipped.min(records.len()));
-                }
-                records
-            },
-        )
+    pub fn iter_from(&self, index: u64) -> Records<'_, T> {
+        let (block, place) = ((index / BLOCK_RECORDS) as usize, (index % BLOCK_RECORDS) as usize);
+        Records { journal: self, next_block: block, records: Cow::Borrowed(&[]), place }
     }
 
-    fn records_of(&self, block: usize) -> Option<Vec<(Timestamp, T)>> {
-        let (bytes, mut at) = (self.block(block)?, Timestamp(0));
-        let count = BLOCK_RECORDS.min(self.records - block as u64 * BLOCK_RECORDS) as usize;
-        let (mut decoder, mut records) =
-            (postcard::Deserializer::from_bytes(&bytes), Vec::with_capacity(count));
-        for _ in 0..count {
-            let (distance, record) = self.or_fail(<(i64, T)>::deserialize(&mut decoder))?;
-            at = Timestamp(at.0.wrapping_add_signed(distance));
-            records.push((at, record));
+    pub fn piece(&self, piece: Piece) -> impl Iterator<Item = (Timestamp, T)> {
+        let indexes = piece.of(self.records);
+        self.iter_from(indexes.start).take((indexes.end - indexes.start) as usize)
+    }
+
+    fn records_of(&self, number: usize) -> Option<Cow<'_, [(Timestamp, T)]>> {
+        let bytes: Cow<[u8]> = match self.blocks.get(number) {
+            Some(Block::InMemory(bytes)) => bytes.into(),
+            Some(&Block::InFile { offset, length }) => {
+                let mut bytes = vec![0; length];
+                self.or_fail(self.file.as_ref()?.read_exact_at(&mut bytes, offset))?;
+                bytes.into()
+            }
+            None => {
+                let is_current = number as u64 == self.records / BLOCK_RECORDS;
+                return is_current.then_some(Cow::Borrowed(&self.current));
+            }
+        };
+        self.or_fail(bitcode::decode(&bytes)).map(Cow::Owned)
+    }
+}
+
+pub struct Records<'a, T: Copy> {
+    journal: &'a Journal<T>,
+    next_block: usize,
+    records: Cow<'a, [(Timestamp, T)]>,
+    /// Of the next record, counted from the start of `records`.
+    place: usize,
+}
+
+impl<T: Copy + Encode + DecodeOwned> Records<'_, T> {
+    #[inline(never)]
+    fn read_block(&mut self) -> Option<()> {
+        let records = self.journal.records_of(self.next_block)?;
+        self.place -= std::mem::replace(&mut self.records, records).len();
+        self.next_block += 1;
+        Some(())
+    }
+}
+
+impl<T: Copy + Encode + DecodeOwned> Iterator for Records<'_, T> {
+    type Item = (Timestamp, T);
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        while self.place >= self.records.len() {
+            self.read_block()?;
         }
-        Some(records)
+        self.place += 1;
+        Some(self.records[self.place - 1])
     }
 }
 

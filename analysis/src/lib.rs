@@ -35,7 +35,11 @@ pub mod launched_ranges;
 pub mod lines;
 pub mod live;
 pub mod model;
+mod per_device;
+mod pieces;
 mod process_analysis;
+mod report_threads;
+mod reports;
 pub mod stacks;
 pub mod steps;
 pub mod summary;
@@ -47,6 +51,7 @@ pub use self::deprecated::{Studied, Study, Who};
 pub use self::filter::{Filter, Matcher};
 pub use self::identity::ProcessIdentity;
 pub use self::process_analysis::{ProcessAnalysis, ProcessResult};
+pub use self::report_threads::AddBatch;
 
 /// Of the reports' JSON. It is raised when a field is removed or changes its meaning.
 pub const SCHEMA: u32 = 1;

@@ -1,67 +1,19 @@
-//! One pass over one process, with the reports that observe it. A new report is one more field of
-//! [`Reports`].
+//! One pass over one process, with the reports that observe it.
 
-use tracer_events::{Event, TensorHolder, Timestamp};
+use tracer_events::{Event, TensorHolder};
 
 use crate::audit::{AuditBuilder, AuditObserver};
-use crate::collectives::{CollectiveObserver, ProcessParts};
+use crate::collectives::ProcessParts;
 use crate::explain::{Explainer, Recorder};
 use crate::filter::Filter;
 use crate::gate::{GateObserver, Profile};
 use crate::host::{HostObserver, ProfiledStack};
-use crate::kernel_lines::{PlaceSamples, SampleSums};
-use crate::model::{Model, Observation, Observer, ProcessState, Reading, StepFilter};
+use crate::kernel_lines::PlaceSamples;
+use crate::model::{Model, Observer, ProcessState, Reading, StepFilter};
+use crate::report_threads::{self, AddBatch};
+use crate::reports::Reports;
 use crate::steps::{StepFinder, Steps};
-use crate::summary::{self, Holder, StepsAndGaps, Summariser, SummaryObserver, Timelines};
-use crate::tensors::TensorObserver;
-
-#[derive(Default)]
-struct Reports {
-    steps: StepFinder,
-    host: HostObserver,
-    tensors: TensorObserver,
-    kernel_samples: SampleSums,
-    collectives: CollectiveObserver,
-    summary: SummaryObserver,
-    audit: Option<AuditObserver>,
-    gate: Option<GateObserver>,
-    explain: Option<Recorder>,
-}
-
-impl Observer for Reports {
-    #[inline]
-    fn observe(&mut self, state: &ProcessState, observation: &Observation) {
-        self.steps.observe(state, observation);
-        self.host.observe(state, observation);
-        self.tensors.observe(state, observation);
-        self.kernel_samples.observe(state, observation);
-        self.collectives.observe(state, observation);
-        self.summary.observe(state, observation);
-        if let Some(audit) = &mut self.audit {
-            audit.observe(state, observation);
-        }
-        if let Some(gate) = &mut self.gate {
-            gate.observe(state, observation);
-        }
-        if let Some(explain) = &mut self.explain {
-            explain.observe(state, observation);
-        }
-    }
-
-    #[inline]
-    fn advance(&mut self, state: &ProcessState, until: Timestamp) {
-        self.summary.advance(state, until);
-    }
-
-    fn finish(&mut self, state: &ProcessState) {
-        self.steps.finish(state);
-        self.collectives.finish(state);
-        self.summary.finish(state);
-        if let Some(audit) = &mut self.audit {
-            audit.finish(state);
-        }
-    }
-}
+use crate::summary::{self, Holder, StepsAndGaps, Summariser, Timelines};
 
 pub struct ProcessAnalysis {
     model: Model,
@@ -119,7 +71,7 @@ impl ProcessAnalysis {
     /// For [`Summariser::share`]. This takes a few bytes for each GPU operation.
     #[must_use]
     pub fn with_timelines(mut self) -> Self {
-        self.reports.summary.keep_timelines();
+        self.reports.summary.clocks.keeps_timelines = true;
         self
     }
 
@@ -127,6 +79,14 @@ impl ProcessAnalysis {
     #[must_use]
     pub fn with_host_stacks(mut self) -> Self {
         self.reports.host.keep_stacks();
+        self
+    }
+
+    /// So many events that wait for their turn stay in memory, if that is more than usual. The rest go
+    /// to a temporary file, which is slow. One takes about 200 bytes.
+    #[must_use]
+    pub fn with_room_for(mut self, events: usize) -> Self {
+        self.model.make_room_for(events);
         self
     }
 
@@ -140,26 +100,45 @@ impl ProcessAnalysis {
         self.model.add(event, &mut (&mut self.reports, observer));
     }
 
-    pub fn finish(self) -> ProcessResult {
-        self.finish_observed(&mut ())
+    pub fn finish(mut self) -> ProcessResult {
+        let state = self.model.finish(&mut self.reports);
+        ProcessResult::new(state, self.reports, 0)
     }
 
     pub fn finish_observed(mut self, observer: &mut impl Observer) -> ProcessResult {
         let state = self.model.finish(&mut (&mut self.reports, observer));
-        let steps = StepsAndGaps::of(
-            &state,
-            &self.reports.steps,
-            &self.reports.summary,
-            &self.reports.host,
-            &self.reports.tensors,
-        );
-        let Reports { collectives, host, steps: finder, .. } = &mut self.reports;
-        let collectives = ProcessParts::take(collectives, &state, host, finder.steps.as_ref());
-        ProcessResult { state, reports: self.reports, steps, collectives }
+        ProcessResult::new(state, self.reports, 0)
+    }
+
+    /// Takes the rest of the events from `read`, in batches, and finishes. The reports run on up to
+    /// so many threads beside this one, and the result is the same on any number.
+    pub fn read<E>(
+        mut self,
+        threads: usize,
+        read: impl FnOnce(&mut AddBatch) -> Result<(), E>,
+    ) -> Result<ProcessResult, E> {
+        if threads == 0 || !self.model.is_blank() {
+            read(&mut |events| self.add_batch(events))?;
+            return Ok(self.finish());
+        }
+        let state = report_threads::run(self.model, &mut self.reports, threads, read)?;
+        Ok(ProcessResult::new(state, self.reports, threads))
+    }
+
+    fn add_batch(&mut self, events: Vec<Event>) -> Vec<Event> {
+        self.model.add_batch(events, &mut self.reports)
     }
 }
 
 impl ProcessResult {
+    fn new(state: ProcessState, mut reports: Reports, threads: usize) -> Self {
+        let Reports { steps: finder, summary, host, tensors, collectives, .. } = &mut reports;
+        finder.drop_doubtful_steps();
+        let steps = StepsAndGaps::of(&state, finder, summary, host, tensors, threads);
+        let collectives = ProcessParts::take(collectives, &state, host, finder.steps.as_ref());
+        Self { state, reports, steps, collectives }
+    }
+
     /// The process where its trace ends.
     pub fn state(&self) -> &ProcessState {
         &self.state

@@ -24,6 +24,7 @@ pub struct GpuOp {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "bitcode", derive(bitcode::Encode, bitcode::Decode))]
 pub struct Place {
     pub device: DeviceId,
     pub context: ContextId,
@@ -82,6 +83,7 @@ pub struct Memcpy {
 
 /// Arrays count as device memory here; [`Residence`] tells them apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "bitcode", derive(bitcode::Encode, bitcode::Decode))]
 pub enum Direction {
     HostToDevice,
     DeviceToHost,

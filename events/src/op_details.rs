@@ -29,6 +29,7 @@ pub struct OpDetails {
 
 impl OpDetails {
     /// Whether it says anything about its operation.
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.site.is_none()
             && self.transfer.is_none()
@@ -38,6 +39,7 @@ impl OpDetails {
     }
 
     /// Whether it is about `operation`, given that this is the next event.
+    #[inline]
     pub fn is_about(&self, operation: &GpuOp) -> bool {
         self.correlation == operation.correlation
     }

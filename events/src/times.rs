@@ -62,6 +62,7 @@ macro_rules! instant {
 
 impl Event {
     /// When it happened, or began and ended. Names and devices have no time.
+    #[inline]
     pub fn span(&self) -> Option<Span> {
         let at = match self {
             Self::Process(_)

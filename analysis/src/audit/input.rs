@@ -1,6 +1,6 @@
 //! Input that each step copies to the GPU from pageable memory, while the GPU waits.
 
-use serde::{Deserialize, Serialize};
+use bitcode::{Decode, Encode};
 use tracer_events::{Direction, Residence, Stack, ThreadId, Timestamp, Work};
 
 use super::evidence::{Evidence, Findings, stack_of};
@@ -13,7 +13,7 @@ use crate::units::bytes;
 const LEAST_BYTES: u64 = 256 << 10;
 const LEAST_SHARE: f64 = 0.03;
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Encode, Decode)]
 struct Upload {
     thread: Option<ThreadId>,
     site: LaunchSiteId,

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use bitcode::{Decode, Encode};
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 use tracer_events::{ContextId, DeviceId, Direction, Omitted, Span, ThreadId, Timestamp, Work};
 
 use super::evidence::{Evidence, Findings, merge, stack_of};
@@ -28,7 +28,7 @@ struct Thread {
 }
 
 /// Kernels with only short pauses between them, and nothing read back.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Encode, Decode)]
 struct Stretch {
     span: Span,
     thread: Option<ThreadId>,

@@ -1,7 +1,7 @@
 //! A step that waits for the GPU again and again, so that the GPU's queue never fills.
 
+use bitcode::{Decode, Encode};
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 use tracer_events::{Direction, Stack, ThreadId, Timestamp, Work};
 
 use super::evidence::{Evidence, Findings};
@@ -22,7 +22,7 @@ const OPERATIONS_TO_REFILL: u32 = 4;
 const MOST_GAP_NS: u64 = 1_000_000;
 const MOST_STACKS: usize = 1000;
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Encode, Decode)]
 struct Sync {
     thread: ThreadId,
     call_ns: u64,

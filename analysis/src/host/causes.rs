@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use bitcode::{Decode, Encode};
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 use tracer_events::{CallStack, Name, StackId, ThreadState, Timestamp};
 
 use super::blame::Blame;
@@ -17,7 +17,7 @@ const MOST_CAUSES: usize = 1 << 17;
 /// Of what others were doing meanwhile.
 const MOST_AWAITED: usize = 5;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
 pub struct CauseId(u32);
 
 #[derive(Clone, PartialEq, Eq, Hash)]

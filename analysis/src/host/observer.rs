@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use bitcode::{Decode, Encode};
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 use tracer_events::{
     Context, DeviceId, Event, HostSample, HostSampling, Span, ThreadId, ThreadState, Timestamp,
 };
@@ -16,7 +16,7 @@ use crate::journal::Journal;
 use crate::model::{Call, HostState, Observation, Observer, Operation, ProcessState};
 
 /// A gap's share of one cause. Its time in the journal is the gap's start.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Encode, Decode)]
 struct Share {
     /// `None` for time that has no sample.
     cause: Option<CauseId>,

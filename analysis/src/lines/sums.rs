@@ -39,6 +39,16 @@ impl SiteTimes {
         amount.nanoseconds = amount.nanoseconds.saturating_add(record.duration_ns);
     }
 
+    pub fn merge(&mut self, other: Self) {
+        for (key, more) in other.0 {
+            let amount = self.0.entry(key).or_default();
+            amount.operations += more.operations;
+            amount.kernels += more.kernels;
+            amount.calls += more.calls;
+            grow(&mut amount.nanoseconds, more.nanoseconds);
+        }
+    }
+
     /// Each stack from the outside in: the lines, the module, the operator and the kernel.
     pub fn stacks(&self, state: &ProcessState) -> Vec<(Vec<String>, u64)> {
         let stack = |(&(id, kernel), amount): (&(_, _), &Amount)| {

@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 /// What a thread does in a call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, bitcode::Encode, bitcode::Decode,
+)]
 #[non_exhaustive]
 pub enum CallKind {
     /// It creates or ends a context.

@@ -1,13 +1,14 @@
 //! When a GPU that runs no recorded work is idle, and when that is not known. This applies the rule
 //! of [`tracer_events::idle`], for every report and export.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tracer_events::idle::is_unexplained;
 use tracer_events::{CorrelationId, DeviceId, GpuOp, Span, ThreadId, Timestamp};
 
 use super::launches::{Launch, Launches};
+use crate::per_device::PerDevice;
 
 /// Of one GPU. Launches whose work is never reported would pile up.
 const MOST_QUEUED: usize = 1 << 16;
@@ -29,6 +30,8 @@ struct Gpu {
     waiting_threads: Vec<ThreadId>,
     /// Kernels that were launched, and some of which have not started. The oldest is first.
     queued: VecDeque<(CorrelationId, Timestamp)>,
+    /// A launch that had not started, and [`Launches::removals`] then. That saves looking it up at each event.
+    last_found: Option<(CorrelationId, u64)>,
     /// Launches that never reported an end, and so may be running. `None` for one without an id.
     unfinished: FxHashSet<Option<CorrelationId>>,
     /// The trace itself says that there is a wait until then.
@@ -40,6 +43,7 @@ struct Gpu {
 }
 
 impl Gpu {
+    #[inline]
     fn extend_wait(&mut self, span: Span, is_certain: bool) {
         if span.nanoseconds() > 0 {
             let (wait, was_certain) = self.wait.get_or_insert((span, false));
@@ -49,6 +53,7 @@ impl Gpu {
     }
 
     /// Returns it if it was too long to be idle time.
+    #[inline]
     fn end_wait(&mut self, launches_itself: bool) -> Option<Span> {
         let (span, is_certain) = self.wait.take()?;
         if !is_certain && !is_unexplained(span.nanoseconds(), launches_itself) {
@@ -59,8 +64,14 @@ impl Gpu {
         Some(span)
     }
 
+    #[inline]
     fn is_awaited(&mut self, launches: &Launches) -> bool {
-        while self.queued.front().is_some_and(|(id, _)| !launches.contains(*id)) {
+        while let Some(&(id, _)) = self.queued.front() {
+            let found = Some((id, launches.removals));
+            if self.last_found == found || launches.contains(id) {
+                self.last_found = found;
+                break;
+            }
             self.queued.pop_front();
         }
         !self.waiting_threads.is_empty() || !self.queued.is_empty()
@@ -73,7 +84,7 @@ pub(super) struct GpuWaits {
     pub launches_itself: bool,
     /// Unexplained waits that have ended, for the model to show.
     pub ended: Vec<(DeviceId, Span)>,
-    gpus: BTreeMap<DeviceId, Gpu>,
+    gpus: PerDevice<Gpu>,
     /// A GPU can wait for another's work or for a host function. Until then, only the waits count
     /// that are certain.
     excused_until: Timestamp,
@@ -85,13 +96,13 @@ pub(super) struct GpuWaits {
 
 impl GpuWaits {
     pub fn add_gpu(&mut self, device: DeviceId, at: Timestamp) {
-        self.gpus.entry(device).or_insert_with(|| Gpu { explained_until: at, ..Gpu::default() });
+        self.gpus.get_or_insert_with(device, || Gpu { explained_until: at, ..Gpu::default() });
     }
 
     /// The GPU that a thread without a known context means.
     pub fn likely_gpu(&self, thread: ThreadId) -> Option<DeviceId> {
-        match self.gpus.len() {
-            1 => self.gpus.keys().next().copied(),
+        match self.gpus.iter().len() {
+            1 => self.gpus.iter().next().map(|(device, _)| device),
             _ => self.last_used.get(&thread).copied(),
         }
     }
@@ -108,7 +119,7 @@ impl GpuWaits {
         if self.host_function.is_some() && !self.launches_itself {
             self.excused_until = self.excused_until.max(span.end);
         }
-        for (&device, gpu) in &mut self.gpus {
+        for (device, gpu) in self.gpus.iter_mut() {
             // What holds up a GPU's recorded work does not stop the work that it launched itself.
             let may_run_unseen = self.launches_itself && gpu.busy_until.is_some();
             if is_paused {
@@ -141,12 +152,12 @@ impl GpuWaits {
 
     pub fn start_work(&mut self, op: &GpuOp, launch: Option<&Launch>) -> Gap {
         let (device, span) = (op.place.device, op.span);
-        if self.gpus.len() > 1
+        if self.gpus.iter().len() > 1
             && let Some(launch) = launch
         {
             self.last_used.insert(launch.thread, device);
         }
-        let gpu = self.gpus.entry(device).or_default();
+        let gpu = self.gpus.get_or_default(device);
         // Only kernels are followed from their launch on, since other calls may have no work at all.
         let ready = match launch {
             Some(Launch { returned: Some((at, _)), .. }) => *at,
@@ -173,7 +184,7 @@ impl GpuWaits {
     }
 
     pub fn queue_kernel(&mut self, device: DeviceId, id: CorrelationId, at: Timestamp) {
-        let queued = &mut self.gpus.entry(device).or_default().queued;
+        let queued = &mut self.gpus.get_or_default(device).queued;
         if queued.len() >= MOST_QUEUED {
             queued.pop_front();
         }
@@ -192,7 +203,7 @@ impl GpuWaits {
     }
 
     pub fn begin_waiting(&mut self, device: DeviceId, thread: ThreadId) {
-        self.gpus.entry(device).or_default().waiting_threads.push(thread);
+        self.gpus.get_or_default(device).waiting_threads.push(thread);
     }
 
     /// `is_for_all` says that all that was launched before `began` is now over.
@@ -210,7 +221,7 @@ impl GpuWaits {
     }
 
     pub fn add_unfinished(&mut self, device: DeviceId, id: Option<CorrelationId>) {
-        self.gpus.entry(device).or_default().unfinished.insert(id);
+        self.gpus.get_or_default(device).unfinished.insert(id);
     }
 
     /// The driver moves pages until then.
@@ -222,7 +233,7 @@ impl GpuWaits {
 
     /// The trace's own word on a wait, which may have begun before `now`.
     pub fn declare(&mut self, device: DeviceId, span: Span, now: Timestamp) {
-        let gpu = self.gpus.entry(device).or_default();
+        let gpu = self.gpus.get_or_default(device);
         gpu.declared_until = gpu.declared_until.max(span.end);
         let start = span.start.max(gpu.explained_until);
         if span.end >= now {
@@ -231,7 +242,7 @@ impl GpuWaits {
     }
 
     pub fn finish(&mut self) {
-        for (&device, gpu) in &mut self.gpus {
+        for (device, gpu) in self.gpus.iter_mut() {
             self.ended.extend(gpu.end_wait(self.launches_itself).map(|wait| (device, wait)));
         }
     }

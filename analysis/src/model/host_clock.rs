@@ -92,23 +92,38 @@ impl HostClock {
     /// What it will read `at` a time before the next event.
     #[inline]
     pub fn times_at(&self, at: Timestamp, filter: &Filter) -> HostTimes {
-        let HostTimes(mut times) = self.times;
+        let mut times = self.times;
+        for (state, nanoseconds) in self.time_until(at, filter) {
+            times.0[state] += nanoseconds;
+        }
+        times
+    }
+
+    /// The states that the time from now until `at` counts for, and how much for each.
+    #[inline]
+    fn time_until(&self, at: Timestamp, filter: &Filter) -> [(usize, u64); 3] {
         let kept = filter.clip(self.now, at);
         let state =
             self.holds.iter().position(|&holds| holds > 0).unwrap_or(HostState::Running as usize);
         let loading = self.loading_until.min(kept.end).since(kept.start);
-        times[HostState::LeftOut as usize] += at.since(self.now) - kept.nanoseconds();
-        times[state.min(HostState::Setup as usize)] += loading;
-        times[state] += kept.nanoseconds() - loading;
-        HostTimes(times)
+        [
+            (HostState::LeftOut as usize, at.since(self.now) - kept.nanoseconds()),
+            (state.min(HostState::Setup as usize), loading),
+            (state, kept.nanoseconds() - loading),
+        ]
     }
 
     #[inline]
     pub(super) fn advance(&mut self, at: Timestamp, filter: &Filter) {
-        (self.times, self.now) = (self.times_at(at, filter), at);
+        for (state, nanoseconds) in self.time_until(at, filter) {
+            self.times.0[state] += nanoseconds;
+        }
+        self.now = at;
     }
 
-    pub(super) fn start(&mut self, at: Timestamp) {
+    /// The time until then counts for no state.
+    #[inline]
+    pub(super) fn skip_to(&mut self, at: Timestamp) {
         self.now = self.now.max(at);
     }
 

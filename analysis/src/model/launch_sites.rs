@@ -11,8 +11,23 @@ use crate::stacks;
 /// Beyond this many, new sites lose their inputs, and beyond twice as many they are unknown.
 const MANY_SITES: usize = 100_000;
 
+/// Each segment of a trace, and each thread that decodes it, has its own copy of a name.
+const MOST_COPIES: usize = 1 << 15;
+
 /// The default is that of work whose site is unknown.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    bitcode::Encode,
+    bitcode::Decode,
+)]
 pub struct LaunchSiteId(u32);
 
 #[derive(Default)]
@@ -34,8 +49,24 @@ pub struct KnownSite {
     pub inputs: Option<Name>,
 }
 
+/// A recorded site, with the addresses of its names in place of their text.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct Addresses(StackId, (usize, usize, usize), bool);
+
+impl Addresses {
+    #[inline]
+    pub fn of(site: &LaunchSite) -> Self {
+        let address = |name: &Option<Name>| name.as_ref().map_or(0, |name| name.as_ptr().addr());
+        let names = (address(&site.module), address(&site.operator), address(&site.inputs));
+        Self(site.stack.id, names, site.is_backward)
+    }
+}
+
 #[derive(Default)]
 pub struct LaunchSites {
+    by_addresses: FxHashMap<(Addresses, ScopeId), LaunchSiteId>,
+    /// Holding them keeps their addresses from being used again.
+    copies: Vec<LaunchSite>,
     sites: Vec<KnownSite>,
     ids: FxHashMap<KnownSite, LaunchSiteId>,
     sources: FxHashMap<StackId, Source>,
@@ -57,7 +88,29 @@ impl LaunchSites {
         self.sources.get(&self.get(id)?.stack?).filter(|source| !source.lines.is_empty())
     }
 
+    #[inline]
     pub(super) fn add(
+        &mut self,
+        recorded: Option<&LaunchSite>,
+        (scope, groups): (ScopeId, &RangeGroups),
+        program: &str,
+    ) -> LaunchSiteId {
+        let Some(site) = recorded else { return self.add_by_text(None, (scope, groups), program) };
+        let addresses = (Addresses::of(site), scope);
+        if let Some(id) = self.by_addresses.get(&addresses) {
+            return *id;
+        }
+        if self.copies.len() >= MOST_COPIES {
+            self.by_addresses.clear();
+            self.copies.clear();
+        }
+        let id = self.add_by_text(recorded, (scope, groups), program);
+        self.by_addresses.insert(addresses, id);
+        self.copies.push(site.clone());
+        id
+    }
+
+    fn add_by_text(
         &mut self,
         recorded: Option<&LaunchSite>,
         (scope, groups): (ScopeId, &RangeGroups),

@@ -1,5 +1,7 @@
 //! Recent calls that launched GPU work, for that work to find.
 
+use std::collections::hash_map::Entry;
+
 use rustc_hash::FxHashMap;
 use tracer_events::{CorrelationId, ThreadId, Timestamp};
 
@@ -32,11 +34,15 @@ pub struct Launch {
 pub struct Launches {
     recent: FxHashMap<CorrelationId, Launch>,
     older: FxHashMap<CorrelationId, Launch>,
+    /// It changes whenever a launch may have been forgotten.
+    pub removals: u64,
 }
 
 impl Launches {
+    #[inline]
     pub fn insert(&mut self, id: CorrelationId, launch: Launch) {
         if self.recent.len() >= GENERATION {
+            self.removals += 1;
             let has_room = self.older.len() < MAX_OVERDUE;
             self.older.retain(|_, launch| has_room && !launch.has_started);
             self.older.extend(self.recent.drain());
@@ -44,6 +50,7 @@ impl Launches {
         self.recent.insert(id, launch);
     }
 
+    #[inline]
     pub fn get(&mut self, id: CorrelationId) -> Option<&mut Launch> {
         self.recent.get_mut(&id).or_else(|| self.older.get_mut(&id))
     }
@@ -54,13 +61,21 @@ impl Launches {
     }
 
     /// The launch as it was before this piece of its work.
+    #[inline]
     pub fn claim(&mut self, id: CorrelationId) -> Option<Launch> {
-        let launch = self.get(id)?;
-        let before = launch.clone();
-        launch.has_started = true;
-        if before.kind == CallKind::KernelLaunch && self.recent.remove(&id).is_none() {
-            self.older.remove(&id);
+        let mut entry = match self.recent.entry(id) {
+            Entry::Occupied(entry) => entry,
+            Entry::Vacant(_) => match self.older.entry(id) {
+                Entry::Occupied(entry) => entry,
+                Entry::Vacant(_) => return None,
+            },
+        };
+        if entry.get().kind == CallKind::KernelLaunch {
+            self.removals += 1;
+            return Some(entry.remove());
         }
+        let before = entry.get().clone();
+        entry.get_mut().has_started = true;
         Some(before)
     }
 }

@@ -29,6 +29,7 @@
 //! ```
 
 mod backward;
+mod batch;
 mod call_kind;
 mod communication;
 mod contexts;
@@ -59,6 +60,7 @@ mod xla_names;
 
 use tracer_events::Event;
 
+pub(crate) use self::batch::SortedEvents;
 pub use self::call_kind::CallKind;
 pub use self::communication::{COLLECTIVES, Communication, CommunicationCall};
 pub use self::contexts::{ContextLife, Contexts};
@@ -86,12 +88,13 @@ use crate::filter::Filter;
 pub struct Model {
     order: EventOrder,
     state: ProcessState,
+    has_events: bool,
 }
 
 impl Model {
     /// Observers are shown everything. The filter only marks what it selects.
     pub fn new(filter: Filter) -> Self {
-        Self { order: EventOrder::default(), state: ProcessState::new(filter) }
+        Self { order: EventOrder::default(), state: ProcessState::new(filter), has_events: false }
     }
 
     /// Before the first event.
@@ -110,16 +113,37 @@ impl Model {
     /// Takes the events of one process, in the order of its file. They reach the observer later.
     #[inline]
     pub fn add(&mut self, event: Event, observer: &mut impl Observer) {
-        self.order.add(event, |at, event| self.state.update(at, event, observer));
+        self.has_events = true;
+        self.order.add(event, &mut |sorted| self.state.follow(&sorted, observer));
     }
 
     /// What never ended is still open in the state that it returns.
     pub fn finish(mut self, observer: &mut impl Observer) -> ProcessState {
-        self.order.finish(|at, event| self.state.update(at, event, observer));
-        self.state.order_failure = self.order.failure.map(|error| error.to_string());
-        self.state.waits.finish();
-        self.state.show_waits(observer);
-        observer.finish(&self.state);
+        self.order.finish(&mut |sorted| self.state.follow(&sorted, observer));
+        self.state.finish(observer);
         self.state
+    }
+
+    /// As [`Self::add`] for each, but the events are not moved. Returns some that it is done with.
+    pub(crate) fn add_batch(
+        &mut self,
+        events: Vec<Event>,
+        observer: &mut impl Observer,
+    ) -> Vec<Event> {
+        self.has_events = true;
+        self.order.add_batch(events, &mut |sorted| self.state.follow(&sorted, observer))
+    }
+
+    pub(crate) fn make_room_for(&mut self, events: usize) {
+        self.order.make_room_for(events);
+    }
+
+    pub(crate) fn is_blank(&self) -> bool {
+        !self.has_events
+    }
+
+    /// For threads of their own.
+    pub(crate) fn into_parts(self) -> (EventOrder, ProcessState) {
+        (self.order, self.state)
     }
 }

@@ -11,7 +11,18 @@ use crate::kernel_names;
 /// Each segment of a trace has its own copy of a name.
 const MAX_COPIES: usize = 1 << 14;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    bitcode::Encode,
+    bitcode::Decode,
+)]
 pub struct NameId(u32);
 
 #[derive(Clone, Copy)]

@@ -13,11 +13,36 @@ const MAX_SCOPES: usize = 100_000;
 /// A number right after one of these is a counter too.
 const COUNTED: [&str; 7] = ["step", "iter", "iteration", "epoch", "batch", "frame", "request"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    bitcode::Encode,
+    bitcode::Decode,
+)]
 pub struct GroupId(u32);
 
 /// The default is inside no range.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    bitcode::Encode,
+    bitcode::Decode,
+)]
 pub struct ScopeId(u32);
 
 #[non_exhaustive]
@@ -56,9 +81,10 @@ pub struct RangeGroups {
 
 /// Writes `name` with `#` for each counter, and without the ids that PyTorch appends.
 fn generalise(name: &str, group: &mut String) {
-    let mut rest = [", seq = ", ", op_id = "]
-        .iter()
-        .fold(name, |name, id| name.split_once(id).map_or(name, |(name, _)| name));
+    let mut commas = name.match_indices(',').map(|(at, _)| at);
+    let id =
+        commas.find(|&at| [", seq = ", ", op_id = "].iter().any(|id| name[at..].starts_with(id)));
+    let mut rest = &name[..id.unwrap_or(name.len())];
     group.clear();
     while let Some(start) = rest.find(|c: char| c.is_ascii_digit()) {
         let (before, from_digits) = rest.split_at(start);

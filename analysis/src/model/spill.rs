@@ -7,13 +7,15 @@ use std::io;
 use std::os::unix::fs::FileExt;
 
 use rustc_hash::FxHashMap;
-use tracer_events::{CallBegin, CallEnd, Event, GpuOp, Name, Timestamp, Work};
+use tracer_events::{CallBegin, CallEnd, Event, GpuOp, LaunchSite, Name, Timestamp, Work};
+
+use super::launch_sites::Addresses;
 
 /// So many events of each run are in memory.
 const BLOCK_EVENTS: usize = 512;
 const MOST_NAMES: usize = 1 << 16;
 
-/// With its time, and the number of the name that was taken out of it.
+/// With its time, and the number of the name or the site that was taken out of it.
 type Stored = (Timestamp, Option<u32>, Event);
 
 struct Run {
@@ -31,6 +33,9 @@ pub struct Spill {
     next: BinaryHeap<Reverse<(Timestamp, usize)>>,
     names: Vec<Name>,
     numbers: FxHashMap<Name, u32>,
+    /// Holding them keeps their addresses from being used again.
+    sites: Vec<LaunchSite>,
+    site_numbers: FxHashMap<(Addresses, bool), u32>,
 }
 
 /// A kernel's name or a stack can take kilobytes, and comes again and again.
@@ -46,11 +51,36 @@ fn long_name(event: &mut Event) -> Option<&mut Name> {
 
 impl Spill {
     pub fn create() -> io::Result<Self> {
-        let (runs, next, names, numbers) = Default::default();
-        Ok(Self { file: tempfile::tempfile()?, length: 0, runs, next, names, numbers })
+        let (runs, next, names, numbers, sites, site_numbers) = Default::default();
+        Ok(Self {
+            file: tempfile::tempfile()?,
+            length: 0,
+            runs,
+            next,
+            names,
+            numbers,
+            sites,
+            site_numbers,
+        })
+    }
+
+    /// A site has a whole stack, and nearly every operation has one.
+    fn take_site(&mut self, site: &mut Option<LaunchSite>) -> Option<u32> {
+        let key = site.as_ref().map(|site| (Addresses::of(site), site.is_first))?;
+        if self.sites.len() >= MOST_NAMES && !self.site_numbers.contains_key(&key) {
+            return None;
+        }
+        let site = site.take()?;
+        Some(*self.site_numbers.entry(key).or_insert_with(|| {
+            self.sites.push(site);
+            self.sites.len() as u32 - 1
+        }))
     }
 
     fn take_name(&mut self, event: &mut Event) -> Option<u32> {
+        if let Event::OpDetails(details) = event {
+            return self.take_site(&mut details.site);
+        }
         let name = long_name(event)?;
         let number = match self.numbers.get(name) {
             Some(&number) => number,
@@ -66,11 +96,12 @@ impl Spill {
     }
 
     /// `events` are in time order. If it fails, none of them has been added.
-    pub fn add_run(&mut self, events: &[(Timestamp, Event)]) -> io::Result<()> {
-        let Some(&(first, _)) = events.first() else { return Ok(()) };
+    pub fn add_run(&mut self, events: impl Iterator<Item = (Timestamp, Event)>) -> io::Result<()> {
+        let mut events = events.peekable();
+        let Some(&(first, _)) = events.peek() else { return Ok(()) };
         let mut blocks = VecDeque::new();
-        for block in events.chunks(BLOCK_EVENTS) {
-            let stored = block.iter().cloned();
+        while events.peek().is_some() {
+            let stored = events.by_ref().take(BLOCK_EVENTS);
             let stored: Vec<Stored> =
                 stored.map(|(at, mut event)| (at, self.take_name(&mut event), event)).collect();
             let plain = postcard::to_allocvec(&stored).map_err(io::Error::other)?;
@@ -107,7 +138,9 @@ impl Spill {
             Some(&(next, ..)) => self.next.push(Reverse((next, index))),
             None => run.read.shrink_to_fit(),
         }
-        if let Some((number, name)) = number.zip(long_name(&mut event)) {
+        if let (Some(number), Event::OpDetails(details)) = (number, &mut event) {
+            details.site = Some(self.sites[number as usize].clone());
+        } else if let Some((number, name)) = number.zip(long_name(&mut event)) {
             *name = self.names[number as usize].clone();
         }
         Ok(Some((at, event)))

@@ -57,6 +57,7 @@ pub struct ProcessState {
     /// Why events could not wait in a temporary file, so that some came out of order.
     pub order_failure: Option<String>,
     pub(super) records_gpu: bool,
+    pub(super) skips_waits: bool,
     pub(super) choice: EventChoice,
     pub(super) launches: Launches,
     pub(super) waits: GpuWaits,
@@ -70,6 +71,19 @@ impl ProcessState {
         let mut state = Self { filter, ..Self::default() };
         state.clock.set(HostState::OutOfRange, state.filter.range.is_some());
         state
+    }
+
+    /// A state that has had no event, and selects what this one does.
+    pub(crate) fn blank(&self) -> Self {
+        let mut state = Self { step_filter: self.step_filter, ..Self::new(self.filter.clone()) };
+        state.choice.reading = self.choice.reading;
+        state
+    }
+
+    /// Saves a third of its work. There are then no unexplained waits and no gaps before operations,
+    /// the host's times stand still, and [`Observer::advance`](super::Observer::advance) is not called.
+    pub(crate) fn skip_waits(&mut self) {
+        self.skips_waits = true;
     }
 
     /// Whether this part of `TRACER_RECORD` was on.

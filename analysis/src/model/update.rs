@@ -1,10 +1,12 @@
 //! How each event changes the state, and what observers are shown of it.
 
 use tracer_events::{
-    Annotation, CallBegin, CallEnd, Event, GpuOp, Omitted, Span, ThreadId, Timestamp,
+    Annotation, CallBegin, CallEnd, Event, GpuOp, Omitted, OpDetails, Span, ThreadId, Timestamp,
 };
 
+use super::batch::SortedEvents;
 use super::call_kind::CallKind;
+use super::gpu_waits::Gap;
 use super::host_clock::HostState;
 use super::launches::Launch;
 use super::memory::Allocator;
@@ -19,28 +21,69 @@ const MOST_WARNINGS: usize = 5;
 const MOST_NOT_RECORDED: usize = 100;
 
 impl ProcessState {
-    /// `at` is the event's place in time, if it has one.
-    pub(super) fn update(
+    pub(crate) fn follow(&mut self, sorted: &SortedEvents, observer: &mut impl Observer) {
+        for (at, events) in sorted.iter() {
+            match events {
+                [Event::OpDetails(details), event @ Event::Gpu(op)] => {
+                    if self.arrives(at, event, observer) {
+                        self.details = None;
+                        self.start_operation(op, Some(details), observer);
+                    }
+                }
+                _ => events.iter().for_each(|event| self.update(at, event, observer)),
+            }
+        }
+        self.order_failure.clone_from(&sorted.failure);
+    }
+
+    /// There are no more events.
+    pub(crate) fn finish(&mut self, observer: &mut impl Observer) {
+        self.waits.finish();
+        self.show_waits(observer);
+        observer.finish(self);
+    }
+
+    /// Moves the clock on to `event`, unless that is left out. `at` is its place in time, if it has one.
+    #[inline(always)]
+    fn arrives(
         &mut self,
         at: Option<Timestamp>,
         event: &Event,
         observer: &mut impl Observer,
-    ) {
+    ) -> bool {
         if self.choice.is_choosing && !self.choice.keeps(event) {
-            return;
+            return false;
         }
         if let Some(at) = at
             && at > self.clock.now()
             && moves_the_clock(event)
         {
-            self.wait_until(at, observer);
-            self.advance(at);
+            self.advance(at, observer);
+        }
+        true
+    }
+
+    #[inline(always)]
+    fn update(&mut self, at: Option<Timestamp>, event: &Event, observer: &mut impl Observer) {
+        if !self.arrives(at, event, observer) {
+            return;
         }
         match event {
             Event::CallBegin(call) => self.begin_call(call, observer),
             Event::CallEnd(call) => self.end_call(call, observer),
+            Event::Gpu(op) => {
+                let details = self.details.take();
+                self.start_operation(op, details.as_deref(), observer);
+            }
+            _ => self.update_other(at, event, observer),
+        }
+    }
+
+    /// Takes all but calls and operations.
+    #[inline(never)]
+    fn update_other(&mut self, at: Option<Timestamp>, event: &Event, observer: &mut impl Observer) {
+        match event {
             Event::OpDetails(details) => self.details = Some(details.clone()),
-            Event::Gpu(op) => self.start_operation(op, observer),
             Event::Push(annotation) => {
                 let range = self.begin_range(annotation.clone(), true, observer);
                 self.note_range(range.annotation.thread, true);
@@ -97,7 +140,9 @@ impl ProcessState {
             }
             other => {
                 self.note(other);
-                self.wait_on(other);
+                if !self.skips_waits {
+                    self.wait_on(other);
+                }
                 observer.observe(self, &Observation::Other(other));
                 if let &Event::Resume(resumed) = other {
                     for range in self.choice.open_ranges(resumed) {
@@ -108,8 +153,11 @@ impl ProcessState {
         }
     }
 
-    #[inline]
-    fn advance(&mut self, at: Timestamp) {
+    #[inline(always)]
+    fn advance(&mut self, at: Timestamp, observer: &mut impl Observer) {
+        if !self.skips_waits {
+            self.wait_until(at, observer);
+        }
         let Span { start, end } = self.filter.time;
         if self.clock.now() < start && start <= at {
             self.memory.note_peaks(start);
@@ -117,13 +165,17 @@ impl ProcessState {
         if at > end && self.clock.now() <= end {
             self.memory.note_end();
         }
-        self.clock.advance(at, &self.filter);
+        if self.skips_waits {
+            self.clock.skip_to(at);
+        } else {
+            self.clock.advance(at, &self.filter);
+        }
     }
 
     fn note(&mut self, event: &Event) {
         match event {
             Event::Process(process) => {
-                self.clock.start(process.origin());
+                self.clock.skip_to(process.origin());
                 self.process = (**process).clone();
                 self.choice.begin(&mut self.process.recorded);
                 self.records_gpu = self.records("gpu");
@@ -242,7 +294,7 @@ impl ProcessState {
         let (depth, context) = (thread.calls.len(), thread.context);
         let call = OpenCall { thread: id, name, began, depth, context, correlation, scope };
         thread.calls.push(call);
-        if depth == 0 {
+        if depth == 0 && !self.skips_waits {
             self.wait_in(&call);
         }
         observer.observe(self, &Observation::CallBegan(&call));
@@ -268,23 +320,33 @@ impl ProcessState {
         };
         if open.depth == 0 {
             thread.last_return = Some(end.at);
-            self.wait_after(&call);
+            if !self.skips_waits {
+                self.wait_after(&call);
+            }
             observer.observe(self, &Observation::Call(call));
         } else {
             observer.observe(self, &Observation::NestedCall(call));
         }
     }
 
-    fn start_operation(&mut self, op: &GpuOp, observer: &mut impl Observer) {
-        let details = self.details.take().filter(|details| details.is_about(op));
-        let (details, filter) = (details.as_deref(), self.filter.name.as_ref());
+    fn start_operation(
+        &mut self,
+        op: &GpuOp,
+        details: Option<&OpDetails>,
+        observer: &mut impl Observer,
+    ) {
+        let details = details.filter(|details| details.is_about(op));
+        let filter = self.filter.name.as_ref();
         let name = match details {
             Some(details) if details.decompresses => self.names.of_text(DECOMPRESSION, filter),
             _ => self.names.of_work(&op.work, filter),
         };
         let launch = self.launches.claim(op.correlation);
-        let gap_before = self.waits.start_work(op, launch.as_ref());
-        self.show_waits(observer);
+        let mut gap_before = Gap::default();
+        if !self.skips_waits {
+            gap_before = self.waits.start_work(op, launch.as_ref());
+            self.show_waits(observer);
+        }
         let scope = launch.as_ref().map(|launch| launch.scope.id).unwrap_or_default();
         let recorded = details.and_then(|details| details.site.as_ref());
         let site = self.sites.add(recorded, (scope, &self.groups), &self.process.name);

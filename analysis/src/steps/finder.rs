@@ -14,16 +14,18 @@ use crate::model::{Observation, Observer, ProcessState};
 #[derive(Default)]
 pub struct StepFinder {
     pub operations: Operations,
+    /// An observer by itself, so that it can run on another thread.
     pub gaps: Gaps,
     ranges: StepRanges,
     /// Only of a trace that has [the host alone](ProcessState::has_host_alone).
     calls: Option<PacingCalls>,
     is_paused: bool,
-    is_after_pause: bool,
     /// When the last pause began.
     paused: Timestamp,
     /// Once the pass is over.
     pub steps: Option<Steps>,
+    /// That of the steps' own journal, which outlasts them.
+    steps_failure: Option<String>,
 }
 
 impl Observer for StepFinder {
@@ -31,18 +33,14 @@ impl Observer for StepFinder {
     fn observe(&mut self, state: &ProcessState, observation: &Observation) {
         match observation {
             // What an autotuner tries out is part of the compilation, and so of a gap.
-            Observation::Operation(operation) if operation.scope().is_compiling => return,
+            Observation::Operation(operation) if operation.scope().is_compiling => {}
             Observation::Operation(operation) => {
                 // The GPU's work is recorded a moment before the window opens, and then lacks its call.
                 if self.is_paused && operation.launch.is_none() {
-                    self.is_after_pause = true;
                     self.operations.note_pause(operation.op.span.start.since(self.paused));
                 }
-                let is_after_pause = std::mem::take(&mut self.is_after_pause);
-                let since = self.operations.busy_until().filter(|_| !is_after_pause);
-                self.gaps.end_gap(state, operation, since);
                 self.ranges.add_operation(self.operations.journal.len(), operation);
-                return self.operations.add(state, operation);
+                self.operations.add(state, operation);
             }
             Observation::Call(call) => match &mut self.calls {
                 Some(calls) => calls.add(state, call),
@@ -59,27 +57,30 @@ impl Observer for StepFinder {
             }
             Observation::Other(Event::Pause(at)) => (self.is_paused, self.paused) = (true, *at),
             Observation::Other(Event::Resume(at)) => {
-                (self.is_paused, self.is_after_pause) = (false, true);
+                self.is_paused = false;
                 self.operations.note_pause(at.since(self.paused));
             }
             _ => {}
         }
-        self.gaps.observe(state, observation, self.operations.busy_until().unwrap_or_default());
     }
 
     fn finish(&mut self, state: &ProcessState) {
-        self.gaps.finish();
         self.steps = match &self.calls {
             Some(calls) => self.find_on_host(calls, state),
             None => self.find(state),
         };
-        if self.failure().is_some() {
-            self.steps = None;
-        }
     }
 }
 
 impl StepFinder {
+    /// Once it has finished, and its gaps have too.
+    pub fn drop_doubtful_steps(&mut self) {
+        self.steps_failure = self.steps.as_ref().and_then(Steps::failure).map(String::from);
+        if self.failure().is_some() {
+            self.steps = None;
+        }
+    }
+
     fn find(&self, state: &ProcessState) -> Option<Steps> {
         let pauses = self.operations.pauses.iter().map(|(index, _)| *index);
         let pauses =
@@ -119,14 +120,13 @@ impl StepFinder {
 
     /// Why a temporary file failed, so that there are no steps.
     pub fn failure(&self) -> Option<&str> {
-        let steps = self.steps.as_ref().and_then(Steps::failure);
         let journals = [
             self.operations.journal.failure(),
             self.gaps.journal.failure(),
             self.ranges.journal.failure(),
             self.calls.as_ref().and_then(|calls| calls.journal.failure()),
         ];
-        journals.into_iter().flatten().next().or(steps)
+        journals.into_iter().flatten().next().or(self.steps_failure.as_deref())
     }
 }
 

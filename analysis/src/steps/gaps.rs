@@ -1,11 +1,11 @@
 //! The long gaps between operations, and what the host did in each.
 
-use serde::{Deserialize, Serialize};
+use bitcode::{Decode, Encode};
 use tracer_events::{Event, ModuleWorkKind, Span, ThreadId, Timestamp, Work};
 
 use crate::journal::Journal;
 use crate::kernel_families::Family;
-use crate::model::{CallKind, GroupId, NameId, Observation, Operation, ProcessState};
+use crate::model::{CallKind, GroupId, NameId, Observation, Observer, Operation, ProcessState};
 
 /// A shorter gap is kept only if code was compiled in it.
 const LONG_NS: u64 = 200_000;
@@ -15,7 +15,7 @@ const OPERATIONS_TO_COMPILED_KERNEL: u32 = 4;
 const INDUCTORS: [&str; 5] =
     ["triton_poi_", "triton_red_", "triton_per_", "triton_tem_", "triton_for_"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
 pub enum Compiler {
     /// The driver or NVRTC, for a library that cannot be told.
     Unknown,
@@ -58,7 +58,7 @@ fn is_python_name(name: &str) -> bool {
 }
 
 /// What the host did while the GPU had nothing.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, Encode, Decode)]
 pub struct Held {
     /// The longest of each, with its time in the gap.
     call: Option<(u64, NameId)>,
@@ -69,7 +69,7 @@ pub struct Held {
 }
 
 /// Its time in the journal is its start.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Encode, Decode)]
 pub struct Gap {
     pub nanoseconds: u64,
     /// The part in which the GPU may have run what the trace lacks.
@@ -133,19 +133,44 @@ impl Gap {
 pub struct Gaps {
     pub journal: Journal<Gap>,
     held: Held,
+    /// The end of all operations so far.
+    busy_until: Option<Timestamp>,
+    is_paused: bool,
+    is_after_pause: bool,
     /// It waits for this many more operations, to learn who compiled in it.
     open: Option<(Timestamp, Gap, u32)>,
 }
 
-impl Gaps {
-    /// Takes all but operations. The GPU has had nothing since `busy_until`, if that has passed.
+impl Observer for Gaps {
     #[inline]
-    pub fn observe(
-        &mut self,
-        state: &ProcessState,
-        observation: &Observation,
-        busy_until: Timestamp,
-    ) {
+    fn observe(&mut self, state: &ProcessState, observation: &Observation) {
+        match observation {
+            // What an autotuner tries out is part of the compilation, and so of a gap.
+            Observation::Operation(operation) if operation.scope().is_compiling => {}
+            Observation::Operation(operation) => {
+                // The GPU's work is recorded a moment before the window opens, and then lacks its call.
+                let is_after_pause = std::mem::take(&mut self.is_after_pause)
+                    || (self.is_paused && operation.launch.is_none());
+                self.end_gap(state, operation, self.busy_until.filter(|_| !is_after_pause));
+                self.busy_until = self.busy_until.max(Some(operation.op.span.end));
+            }
+            Observation::Other(Event::Pause(_)) => self.is_paused = true,
+            Observation::Other(Event::Resume(_)) => {
+                (self.is_paused, self.is_after_pause) = (false, true)
+            }
+            _ => self.note_held(state, observation),
+        }
+    }
+
+    fn finish(&mut self, _: &ProcessState) {
+        self.close();
+    }
+}
+
+impl Gaps {
+    #[inline]
+    fn note_held(&mut self, state: &ProcessState, observation: &Observation) {
+        let busy_until = self.busy_until.unwrap_or_default();
         let in_gap = |span: Span| span.end.since(span.start.max(busy_until));
         let (held, unknown) = (&mut self.held, Some(Compiler::Unknown));
         match observation {
@@ -187,18 +212,13 @@ impl Gaps {
 
     /// `since` is `None` if it is unknown what came before the operation.
     #[inline]
-    pub fn end_gap(
-        &mut self,
-        state: &ProcessState,
-        operation: &Operation,
-        since: Option<Timestamp>,
-    ) {
+    fn end_gap(&mut self, state: &ProcessState, operation: &Operation, since: Option<Timestamp>) {
         let held = std::mem::take(&mut self.held);
         if let Some(since) = since
             && let nanoseconds @ 1.. = operation.op.span.start.since(since)
             && (nanoseconds >= LONG_NS || held.compiler.is_some())
         {
-            self.finish();
+            self.close();
             let (next, thread) = (operation.name.id, operation.op.thread);
             let unexplained_ns = operation.gap_before.unexplained_ns;
             let gap = Gap { nanoseconds, unexplained_ns, held, next, thread };
@@ -229,11 +249,11 @@ impl Gaps {
             }
         }
         if *remaining == 0 {
-            self.finish();
+            self.close();
         }
     }
 
-    pub fn finish(&mut self) {
+    fn close(&mut self) {
         if let Some((at, gap, _)) = self.open.take() {
             self.journal.add(at, gap);
         }

@@ -49,7 +49,10 @@ pub fn items(operations: &Operations, first: u64) -> impl Iterator<Item = Item> 
 
 pub fn sample(operations: &Operations) -> Vec<Item> {
     let first = operations.journal.len().saturating_sub(MOST_SAMPLED) / 2;
-    items(operations, first).take(MOST_SAMPLED as usize).collect()
+    let count = operations.journal.len().min(MOST_SAMPLED) as usize;
+    let mut sample = Vec::with_capacity(count);
+    sample.extend(items(operations, first).take(count));
+    sample
 }
 
 pub struct Loop {

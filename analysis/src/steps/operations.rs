@@ -1,6 +1,6 @@
 //! What is kept of each GPU operation, to find the steps in and to add up afterwards.
 
-use serde::{Deserialize, Serialize};
+use bitcode::{Decode, Encode};
 use tracer_events::{CorrelationId, GpuOp, Span, Timestamp, Work};
 
 use super::symbols::{PairId, Symbols};
@@ -24,7 +24,7 @@ pub const IS_SELECTED: u8 = 32;
 /// It is the first launch of a call of its operator.
 pub const BEGINS_OPERATOR: u8 = 64;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Encode, Decode)]
 pub enum Kind {
     Kernel,
     Graph,
@@ -33,7 +33,7 @@ pub enum Kind {
 }
 
 /// Its time in the journal is its start.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Encode, Decode)]
 pub struct Record {
     pub pair: PairId,
     pub name: NameId,
@@ -112,10 +112,6 @@ impl Operations {
             self.pauses.push((self.journal.len(), nanoseconds));
         }
         self.pending |= FOLLOWS_PAUSE;
-    }
-
-    pub fn busy_until(&self) -> Option<Timestamp> {
-        self.span.map(|span| span.end)
     }
 
     #[inline]

@@ -1,5 +1,7 @@
 //! The time and the operations of the steady steps, for reports to add up their records over.
 
+use std::ops::Range;
+
 use tracer_events::{Span, Timestamp};
 
 use super::edges;
@@ -72,6 +74,20 @@ impl SteadySteps {
         nanoseconds
     }
 
+    /// As [`Self::overlap`], and quicker for spans that follow one another.
+    pub fn overlaps(&self) -> impl FnMut(Span) -> u64 {
+        let are_apart = self.stretches.is_sorted_by(|a, b| a.span.gpu.end <= b.span.gpu.start);
+        let mut last: Option<Span> = None;
+        move |span| {
+            if last.is_some_and(|last| last.start <= span.start && span.end <= last.end) {
+                return span.nanoseconds();
+            }
+            let first = self.stretches.partition_point(|steps| steps.span.gpu.end <= span.start);
+            last = self.stretches.get(first).filter(|_| are_apart).map(|steps| steps.span.gpu);
+            self.overlap(span)
+        }
+    }
+
     #[inline]
     pub fn has_call(&self, began: Timestamp) -> bool {
         let index = self.stretches.partition_point(|steps| steps.span.host.end <= began);
@@ -80,7 +96,18 @@ impl SteadySteps {
 
     /// Those that the filters select, each with its start.
     pub fn operations(&self, all: &Operations) -> impl Iterator<Item = (Timestamp, Record)> {
+        self.operations_among(all, 0..u64::MAX)
+    }
+
+    /// The same, as far as they have these indexes.
+    pub fn operations_among(
+        &self,
+        all: &Operations,
+        indexes: Range<u64>,
+    ) -> impl Iterator<Item = (Timestamp, Record)> {
         let stretches = self.stretches.iter().map(|steps| steps.operations);
+        let clip = move |(first, end): (u64, u64)| (first.max(indexes.start), end.min(indexes.end));
+        let stretches = stretches.map(clip).filter(|(first, end)| first < end);
         all.within(stretches).filter(|(_, record)| record.has(IS_SELECTED))
     }
 }

@@ -183,25 +183,24 @@ impl GpuClock {
             0
         };
         let mut at = gap.start;
-        for (nanoseconds, activity) in [
-            (unseen, NOTHING),
-            (before[HostState::Paused] + after[HostState::Paused], PAUSED),
-            (synchronising.0, wait_for(SYNCHRONISATION)),
-            (running.0 + setup.0, wait_for(LATE)),
-            (allocating.0, wait_for(ALLOCATION)),
-            (synchronising.1, SYNCHRONISATION),
-            (setup.1, SETUP),
-            (allocating.1, ALLOCATION),
-            (after_sync, LATE_AFTER_SYNC),
-            (running.1 - after_sync, LATE),
-            (queued - latency, on_gpu),
-            (latency, LATENCY),
-            (waited_after, wait_for(on_gpu)),
-        ] {
+        let mut add = |nanoseconds: u64, activity: Activity| {
             if nanoseconds > 0 {
                 self.add(at, nanoseconds, activity);
                 at = at.plus(nanoseconds);
             }
-        }
+        };
+        add(unseen, NOTHING);
+        add(before[HostState::Paused] + after[HostState::Paused], PAUSED);
+        add(synchronising.0, wait_for(SYNCHRONISATION));
+        add(running.0 + setup.0, wait_for(LATE));
+        add(allocating.0, wait_for(ALLOCATION));
+        add(synchronising.1, SYNCHRONISATION);
+        add(setup.1, SETUP);
+        add(allocating.1, ALLOCATION);
+        add(after_sync, LATE_AFTER_SYNC);
+        add(running.1 - after_sync, LATE);
+        add(queued - latency, on_gpu);
+        add(latency, LATENCY);
+        add(waited_after, wait_for(on_gpu));
     }
 }

@@ -43,7 +43,7 @@ pub struct Timelines {
 
 impl Timelines {
     pub(crate) fn of(state: &ProcessState, observed: SummaryObserver) -> Self {
-        let used = observed.gpus.into_iter().filter(|(_, clock)| clock.has_worked);
+        let used = observed.clocks.gpus.into_iter().filter(|(_, clock)| clock.has_worked);
         let gpus = used.filter_map(|(id, clock)| Some((state.gpu_key(id), clock.timeline?)));
         Self { process: process_key(state), gpus: gpus.collect() }
     }
@@ -56,7 +56,7 @@ impl Gpus {
     /// Returns the time of the process's GPUs, as if it had them alone.
     pub fn add(&mut self, index: usize, state: &ProcessState, observed: &SummaryObserver) -> Times {
         let mut all = Times::default();
-        for (&device, clock) in observed.gpus.iter().filter(|(_, clock)| clock.has_worked) {
+        for (device, clock) in observed.clocks.gpus.iter().filter(|(_, clock)| clock.has_worked) {
             let gpu = self.0.entry(state.gpu_key(device)).or_insert_with(|| UsedGpu {
                 name: state.devices.get(&device).map_or("GPU".into(), |known| known.name.clone()),
                 ordinal: device.0,

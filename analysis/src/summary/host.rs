@@ -23,7 +23,12 @@ fn late_ns(time: &GpuTime) -> u64 {
 }
 
 pub fn whole_lateness(observed: &SummaryObserver) -> u64 {
-    observed.gpus.values().map(|gpu| late_ns(&gpu.times.report())).fold(0, u64::saturating_add)
+    observed
+        .clocks
+        .gpus
+        .values()
+        .map(|gpu| late_ns(&gpu.times.report()))
+        .fold(0, u64::saturating_add)
 }
 
 /// The rows, and how much of them is the tracer's own.
@@ -129,14 +134,15 @@ fn add_times(
 pub fn add_to_steps(
     report: &mut StepReport,
     steps: &Steps,
+    steady: &SteadySteps,
     state: &ProcessState,
     host: &HostObserver,
 ) {
-    let Some(steady) = SteadySteps::of(steps, state).filter(|_| host.sampling.is_some()) else {
+    if host.sampling.is_none() {
         return;
-    };
+    }
     if !report.has_gpu_work {
-        return add_times(report, &steady, state, host);
+        return add_times(report, steady, state, host);
     }
     let sums = host.sums(|gap| steady.overlap(gap), Some(late_ns(&report.steady.gpu_time)));
     (report.steady.host_causes, report.steady.tracer_ns) = listed(&sums, state);

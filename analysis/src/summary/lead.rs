@@ -10,9 +10,13 @@ use super::{stalls, steady};
 use crate::host::{HostObserver, Waiting};
 use crate::lines::SiteTimes;
 use crate::model::ProcessState;
-use crate::steps::StepFinder;
+use crate::pieces;
 use crate::steps::operations::IS_SELECTED;
+use crate::steps::{SteadySteps, StepFinder};
 use crate::tensors::{TensorObserver, TensorReport};
+
+/// Fewer are not worth starting one.
+const OPERATIONS_FOR_A_THREAD: u64 = 4096;
 
 /// Of one process, with times that count from its own beginning.
 pub struct StepsAndGaps {
@@ -25,26 +29,34 @@ pub struct StepsAndGaps {
 }
 
 impl StepsAndGaps {
+    /// It uses up to so many threads beside this one.
     pub fn of(
         state: &ProcessState,
         finder: &StepFinder,
         observed: &SummaryObserver,
         sampled: &HostObserver,
         tensors: &TensorObserver,
+        threads: usize,
     ) -> Self {
-        let (mut steps, mut gaps) =
-            (steady::report(state, finder, observed), stalls::gaps(state, finder));
-        host::add_to_gaps(&mut gaps, state, sampled);
-        if let Some((report, steps)) = steps.as_mut().zip(finder.steps.as_ref()) {
-            host::add_to_steps(report, steps, state, sampled);
-        }
-        let mut sites = SiteTimes::default();
-        if !state.sites.is_empty() {
-            let all = finder.operations.journal.iter();
-            all.filter(|(_, record)| record.has(IS_SELECTED))
-                .for_each(|(_, record)| sites.add(&record));
-        }
-        let tensors = tensors.reports(state, finder.steps.as_ref());
+        let journal = &finder.operations.journal;
+        let threads = threads.min((journal.len() / OPERATIONS_FOR_A_THREAD) as usize);
+        let of_steps = || {
+            let steps = finder.steps.as_ref()?;
+            let steady = SteadySteps::of(steps, state)?;
+            let mut report = steady::report(state, finder, &steady, observed, threads)?;
+            host::add_to_steps(&mut report, steps, &steady, state, sampled);
+            Some(report)
+        };
+        let of_whole_run = || {
+            let (mut gaps, mut sites) = (stalls::gaps(state, finder), SiteTimes::default());
+            host::add_to_gaps(&mut gaps, state, sampled);
+            if !state.sites.is_empty() {
+                let selected = journal.iter().filter(|(_, record)| record.has(IS_SELECTED));
+                selected.for_each(|(_, record)| sites.add(&record));
+            }
+            (gaps, sites, tensors.reports(state, finder.steps.as_ref()))
+        };
+        let (steps, (gaps, sites, tensors)) = pieces::both(threads, of_steps, of_whole_run);
         Self { steps, gaps, host: HostTables::of(state, sampled, observed), sites, tensors }
     }
 

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tracer_events::measures::*;
-use tracer_events::{Counted, DeviceId, GpuOp, Measure, Occupancy, Sample, Span, Timestamp, Work};
+use tracer_events::{
+    Counted, DeviceId, GpuOp, Measure, Name, Occupancy, Sample, Span, Timestamp, Work,
+};
 
 use super::hardware::{KernelCounters, KernelOccupancy};
 use crate::model::{NameId, ProcessState};
@@ -25,7 +27,7 @@ const NOTICEABLE: f64 = 0.05;
 const REPRESENTATIVE: f64 = 0.1;
 
 /// Of all launches of one kernel.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Limits {
     /// How long it ran with each, and the sum of that time times its waves.
     occupancies: Vec<(Occupancy, u64, f64)>,
@@ -49,7 +51,7 @@ impl Limits {
         }
     }
 
-    pub fn merge(&mut self, other: &Self) {
+    fn merge(&mut self, other: &Self) {
         for &(fit, time, waves) in &other.occupancies {
             self.ran(fit, time, waves);
         }
@@ -108,6 +110,39 @@ impl Limits {
             memory_percent,
             values: means().map(|(measure, mean)| (measure.to_string(), mean)).collect(),
         })
+    }
+}
+
+/// Of all processes. The last digit of a sum depends on its order, so they are added in theirs, and not
+/// in that in which they happen to be read.
+#[derive(Default)]
+pub struct JobLimits {
+    kernels: BTreeMap<Name, Limits>,
+    /// The index of the process that is due, and those that came ahead of it.
+    due: usize,
+    early: BTreeMap<usize, Vec<(Name, Limits)>>,
+}
+
+impl JobLimits {
+    pub fn add(&mut self, index: usize, state: &ProcessState, process: &KernelLimits) {
+        let own =
+            process.kernels.iter().map(|(id, one)| (state.names.text(*id).clone(), one.clone()));
+        self.early.entry(index).or_default().extend(own);
+        while let Some(kernels) = self.early.remove(&self.due) {
+            self.merge(kernels);
+            self.due += 1;
+        }
+    }
+
+    fn merge(&mut self, kernels: Vec<(Name, Limits)>) {
+        for (name, limits) in kernels {
+            self.kernels.entry(name).or_default().merge(&limits);
+        }
+    }
+
+    pub fn finish(mut self) -> BTreeMap<Name, Limits> {
+        std::mem::take(&mut self.early).into_values().for_each(|kernels| self.merge(kernels));
+        self.kernels
     }
 }
 

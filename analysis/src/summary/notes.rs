@@ -38,8 +38,8 @@ pub fn of_process(
     if state.records("exact-counters") {
         notes.push("exact counters ran kernels alone and several times, so the times are not the program's own".into());
     }
-    if observed.late > 0 {
-        let operations = counted(observed.late, "operation", "operations");
+    if observed.clocks.late > 0 {
+        let operations = counted(observed.clocks.late, "operation", "operations");
         notes.push(format!("{operations} came too late to count wholly as busy time"));
     }
     if observed.has_batch_calls && !observed.has_batches && !state.records(LAUNCH_ATTRIBUTES) {

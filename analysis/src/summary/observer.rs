@@ -1,36 +1,26 @@
 //! What the summary counts while it reads one process.
 
-use std::collections::{BTreeMap, VecDeque};
-
 use rustc_hash::FxHashMap;
-use tracer_events::{
-    ContextId, DeviceId, Event, GpuOp, LaunchAttributes, StreamId, Timestamp, Work,
-};
+use tracer_events::{Event, GpuOp, LaunchAttributes, Work};
 
-use super::activity::{COMMUNICATION, COMPUTE, COPY, NOTHING};
 use super::cells::{Cell, Cells};
-use super::gpu_clock::{Arrival, GpuClock};
+use super::gpu_clocks::GpuClocks;
 use super::limits::KernelLimits;
 use super::paging::PagingTraffic;
 use super::range_times::RangeTimes;
 use super::tables::Section;
 use super::telemetry::TelemetryReadings;
-use super::timeline::Timeline;
 use crate::journal::Journal;
 use crate::model::{Call, CallKind, NameId, Observation, Observer, Operation, ProcessState};
-
-/// Of a stream that waits again and again, and gets no work.
-const MAX_WAITS: usize = 4096;
 
 #[derive(Default)]
 pub struct SummaryObserver {
     pub cells: Cells,
-    pub gpus: BTreeMap<DeviceId, GpuClock>,
+    /// An observer by itself, so that it can run on another thread.
+    pub clocks: GpuClocks,
     pub ranges: RangeTimes,
     /// Those that are selected: the name, the length, and whether it failed.
     pub calls: Journal<(NameId, u64, bool)>,
-    /// Operations that came after the events of their time had been counted.
-    pub late: u64,
     pub launch_calls: u64,
     pub copy_calls: u64,
     pub has_batch_calls: bool,
@@ -40,9 +30,6 @@ pub struct SummaryObserver {
     pub limits: KernelLimits,
     pub paging: PagingTraffic,
     pub telemetry: TelemetryReadings,
-    keeps_timelines: bool,
-    /// When each stream was made to wait, until work that was launched after that starts.
-    waits: FxHashMap<(ContextId, StreamId), VecDeque<Timestamp>>,
 }
 
 impl Observer for SummaryObserver {
@@ -51,9 +38,6 @@ impl Observer for SummaryObserver {
         match observation {
             Observation::Call(call) => self.call(state, call),
             Observation::Operation(operation) => self.operation(state, operation),
-            Observation::UnexplainedWait { device, span } => {
-                self.gpu(*device).add_wait(*span, state)
-            }
             Observation::RangeBegan(range) => self.ranges.begin(state, range),
             Observation::RangeEnded(range, _) | Observation::RangeDropped(range) => {
                 self.ranges.end(state, range)
@@ -63,17 +47,7 @@ impl Observer for SummaryObserver {
         }
     }
 
-    #[inline]
-    fn advance(&mut self, state: &ProcessState, until: Timestamp) {
-        for gpu in self.gpus.values_mut() {
-            gpu.advance(until, state);
-        }
-    }
-
     fn finish(&mut self, state: &ProcessState) {
-        for gpu in self.gpus.values_mut() {
-            gpu.finish(state);
-        }
         let mut open: Vec<_> = state.ranges.iter().collect();
         open.sort_by_key(|range| std::cmp::Reverse(range.number));
         for range in open {
@@ -83,26 +57,13 @@ impl Observer for SummaryObserver {
 }
 
 impl SummaryObserver {
-    pub fn keep_timelines(&mut self) {
-        self.keeps_timelines = true;
-    }
-
     /// Why a temporary file failed, so that the steady steps cannot be added up.
     pub fn failure(&self) -> Option<&str> {
-        self.calls.failure().or(self.gpus.values().find_map(|gpu| gpu.journal.failure()))
-    }
-
-    fn gpu(&mut self, device: DeviceId) -> &mut GpuClock {
-        self.gpus
-            .entry(device)
-            .or_insert_with(|| GpuClock::new(self.keeps_timelines.then(Timeline::default)))
+        self.calls.failure().or(self.clocks.gpus.values().find_map(|gpu| gpu.journal.failure()))
     }
 
     fn other(&mut self, state: &ProcessState, event: &Event) {
         match event {
-            Event::Context(context) => {
-                self.gpu(context.device).open(state, context.creation.nanoseconds());
-            }
             Event::Process(_) => self.limits.begin(state),
             Event::Counted(counted) => self.limits.counted(counted),
             Event::Sample(sample) => {
@@ -117,13 +78,6 @@ impl SummaryObserver {
 
     fn call(&mut self, state: &ProcessState, call: &Call) {
         let stream = call.args.and_then(|args| args.context.zip(args.stream));
-        if call.name.kind == CallKind::ChainsStream
-            && let Some(stream) = stream
-        {
-            let waits = self.waits.entry(stream).or_default();
-            waits.truncate(MAX_WAITS);
-            waits.push_back(call.span.start);
-        }
         if state.selects_call(call) {
             self.calls.add(
                 call.span.start,
@@ -157,37 +111,13 @@ impl SummaryObserver {
 
     fn operation(&mut self, state: &ProcessState, operation: &Operation) {
         let &GpuOp { place, span, thread, ref work, .. } = operation.op;
-        let (name, launch, scope) = (operation.name, operation.launch.as_ref(), operation.scope());
-        let (section, kind, bytes) = match work {
-            Work::Kernel(_) if name.is_communication => (Section::Kernel, COMMUNICATION, 0),
-            Work::Kernel(_) => (Section::Kernel, COMPUTE, 0),
-            Work::Graph(_) => (Section::Graph, COMPUTE, 0),
-            Work::Memcpy(copy) => (Section::Copy, COPY, copy.bytes),
-            Work::Memset { bytes, .. } => (Section::Memset, COPY, *bytes),
+        let (name, scope) = (operation.name, operation.scope());
+        let (section, bytes) = match work {
+            Work::Kernel(_) => (Section::Kernel, 0),
+            Work::Graph(_) => (Section::Graph, 0),
+            Work::Memcpy(copy) => (Section::Copy, copy.bytes),
+            Work::Memset { bytes, .. } => (Section::Memset, *bytes),
         };
-        let is_selected = name.is_selected && state.is_in_range(scope);
-        let mut was_chained = false;
-        if let Some(waits) = self.waits.get_mut(&(place.context, place.stream))
-            && let Some(launch) = launch
-        {
-            let earlier = waits.partition_point(|&wait| wait <= launch.began);
-            was_chained = waits.drain(..earlier).count() > 0;
-        }
-        self.late += u64::from(span.start < state.clock.now());
-        let gpu = self.gpu(place.device);
-        gpu.start(
-            &Arrival {
-                span,
-                activity: if is_selected { kind } else { NOTHING },
-                launch,
-                was_chained,
-            },
-            state,
-        );
-        if kind != COPY && gpu.start_up_ns.is_none() {
-            gpu.start_up_ns = Some(gpu.times.report().idle_ns);
-        }
-
         let counts = state.selects_operation(operation);
         self.limits.operation(state, operation.op, counts.then_some(name.id));
         if counts {

@@ -12,7 +12,7 @@ use super::groups::ProcessGroups;
 use super::hardware::{Telemetry, UnifiedMemory};
 use super::host::HostTables;
 use super::lead::{LeadProcess, StepsAndGaps};
-use super::limits::Limits;
+use super::limits::JobLimits;
 use super::observer::SummaryObserver;
 use super::report::{Group, Grouping, Peak, Summary, Totals};
 use super::straggler::{self, Rank};
@@ -63,7 +63,7 @@ pub struct Summariser {
     pub(crate) collectives: Matcher,
     gpus: Gpus,
     processes: BTreeMap<usize, ProcessRows>,
-    limits: BTreeMap<Name, Limits>,
+    limits: JobLimits,
     attributes: FxHashMap<(Name, LaunchAttributes), u64>,
     omitted: BTreeSet<Omitted>,
     has_samples: bool,
@@ -97,9 +97,10 @@ impl Summariser {
         let between_ranges_ns =
             state.filter.range.as_ref().map(|_| observed.ranges.between_selected_ns);
         self.between_ranges_ns = self.between_ranges_ns.max(between_ranges_ns);
+        self.limits.add(index, state, &observed.limits);
         let collectives = self.add_tables(state, observed);
         let time = self.gpus.add(index, state, observed).report();
-        let start_ups = observed.gpus.values().filter_map(|gpu| gpu.start_up_ns);
+        let start_ups = observed.clocks.gpus.values().filter_map(|gpu| gpu.start_up_ns);
         self.has_late_first_kernel |= start_ups.fold(0, u64::saturating_add) > time.span_ns / 10;
 
         let mut groups = ProcessGroups::of(state, observed, self.detail);
@@ -160,9 +161,6 @@ impl Summariser {
             let sums = self.ranges.entry(state.groups.get(*group).name.clone()).or_default();
             sums.durations.merge(&time.durations);
             sums.self_host_ns = sums.self_host_ns.saturating_add(time.self_ns);
-        }
-        for (name, limits) in &observed.limits.kernels {
-            self.limits.entry(state.names.text(*name).clone()).or_default().merge(limits);
         }
         for (&(name, attributes), count) in &observed.attributes {
             *self.attributes.entry((state.names.text(name).clone(), attributes)).or_default() +=
@@ -242,8 +240,9 @@ impl Summariser {
             has_replays: self.has_replays,
             has_late_first_kernel: self.has_late_first_kernel,
         };
+        let limits = self.limits.finish();
         for row in &mut summary.tables.kernels {
-            if let Some(limits) = self.limits.get(&row.name) {
+            if let Some(limits) = limits.get(&row.name) {
                 row.occupancy = limits.occupancy();
                 row.counters = limits.counters(row.spread.total_ns);
             }

@@ -29,6 +29,14 @@ pub struct Stat {
 }
 
 impl Stat {
+    /// All but the delays.
+    pub fn merge(&mut self, other: &Self) {
+        self.durations.merge(&other.durations);
+        self.batched = self.batched.saturating_add(other.batched);
+        self.bytes = self.bytes.saturating_add(other.bytes);
+        self.failed += other.failed;
+    }
+
     fn count(&self) -> u64 {
         self.durations.count.saturating_add(self.batched)
     }
@@ -70,11 +78,7 @@ impl Sums {
             (count.saturating_add(stat.count()), time.saturating_add(stat.durations.total));
         self.delays.merge(&stat.delays);
         if by_name {
-            let sum = self.by_name.entry((section, name.clone())).or_default();
-            sum.durations.merge(&stat.durations);
-            sum.batched = sum.batched.saturating_add(stat.batched);
-            (sum.bytes, sum.failed) =
-                (sum.bytes.saturating_add(stat.bytes), sum.failed + stat.failed);
+            self.by_name.entry((section, name.clone())).or_default().merge(stat);
         }
     }
 

@@ -36,5 +36,6 @@ mod simulated_only;
 mod slurm;
 mod steps;
 mod summary;
+mod threads;
 mod view;
 mod watch;

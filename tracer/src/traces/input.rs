@@ -5,12 +5,15 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom, Take};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, ensure};
 use indicatif::ProgressBar;
-use tracer_analysis::ProcessIdentity;
-use tracer_events::{End, Event, Process, Timestamp};
+use tracer_analysis::{AddBatch, ProcessIdentity};
+use tracer_events::{End, Event, Process, ProcessKey, Timestamp};
 use tracer_formats::import::{Imported, Tool};
-use viewer_export::{Outline, ReadError, Reader, Section};
+use viewer_export::{BatchReader, Outline, ReadError, Reader, Section};
+
+/// Of the events of another tool, which come one by one.
+const BATCH_EVENTS: usize = 1024;
 
 /// One process of one file.
 pub struct Input {
@@ -108,32 +111,62 @@ impl Input {
         self.section.bytes.end - self.section.bytes.start
     }
 
-    pub fn read(&self, each: impl FnMut(Event) -> Result<()>) -> Result<()> {
-        self.read_showing(&ProgressBar::hidden(), each)
+    pub fn read(&self, mut each: impl FnMut(Event) -> Result<()>) -> Result<()> {
+        if let Some(imported) = &self.imported {
+            return imported.read(&mut each).with_context(|| format!("{:?}", self.path));
+        }
+        for read in Reader::from_offset(BufReader::new(self.trace()?), self.section.bytes.start) {
+            let (key, event) = read.map_err(|error| self.named(error))?;
+            self.check_key(key)?;
+            each(event)?;
+        }
+        Ok(())
     }
 
-    pub fn read_showing(
+    /// The same events in batches, which so many threads beside this one decode.
+    pub fn read_batches(
         &self,
+        threads: usize,
         progress: &ProgressBar,
-        mut each: impl FnMut(Event) -> Result<()>,
+        add: &mut AddBatch,
     ) -> Result<()> {
-        if let Some(imported) = &self.imported {
-            imported.read(&mut each).with_context(|| format!("{:?}", self.path))?;
+        if self.imported.is_some() {
+            let mut batch = Vec::new();
+            self.read(|event| {
+                batch.push(event);
+                if batch.len() == BATCH_EVENTS {
+                    batch = add(std::mem::take(&mut batch));
+                    batch.clear();
+                }
+                Ok(())
+            })?;
+            add(batch);
             progress.inc(self.size());
             return Ok(());
         }
-        let named = |error| anyhow!("{:?}: {error}", self.path);
-        let bytes: Box<dyn Read> = match &self.held {
+        let bytes = BufReader::new(progress.wrap_read(self.trace()?));
+        BatchReader::from_offset(bytes, self.section.bytes.start)
+            .read(threads, |key, events| self.check_key(key).map(|()| add(events)))?
+            .map_err(|error| self.named(error))
+    }
+
+    fn trace(&self) -> Result<Box<dyn Read + '_>> {
+        Ok(match &self.held {
             Some(trace) => Box::new(&trace[..]),
-            None => Box::new(self.bytes().map_err(ReadError::Io).map_err(named)?),
-        };
-        let bytes = BufReader::new(progress.wrap_read(bytes));
-        for read in Reader::from_offset(bytes, self.section.bytes.start) {
-            match read.map_err(named)? {
-                (key, event) if key == self.section.key => each(event)?,
-                _ => bail!("{:?} was replaced while it was read; try again", self.path),
-            }
-        }
+            None => Box::new(self.bytes().map_err(|error| self.named(error.into()))?),
+        })
+    }
+
+    fn named(&self, error: ReadError) -> anyhow::Error {
+        anyhow!("{:?}: {error}", self.path)
+    }
+
+    fn check_key(&self, key: ProcessKey) -> Result<()> {
+        ensure!(
+            key == self.section.key,
+            "{:?} was replaced while it was read; try again",
+            self.path
+        );
         Ok(())
     }
 

@@ -1,7 +1,7 @@
 //! Runs the analysis over many processes, on the cores that there are.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError, mpsc};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -11,7 +11,11 @@ use super::input::Input;
 
 /// Less than this reads in about a second.
 const LONG_READ_BYTES: u64 = 16 << 20;
-const BATCH: usize = 2048;
+/// Fewer are not worth starting a thread.
+const BYTES_FOR_A_CORE: u64 = 128 << 10;
+/// About so many events can wait for their turn in memory, over all processes that are read at once. Half
+/// as many do in the trace of a program that only launches, on eight threads.
+const MOST_WAITING_EVENTS: usize = 1 << 20;
 
 /// It draws only on a terminal.
 fn progress(inputs: &[&Input]) -> ProgressBar {
@@ -25,30 +29,16 @@ fn progress(inputs: &[&Input]) -> ProgressBar {
     }
 }
 
-/// Decodes on a second thread, which is about half the work.
-fn read_on_two_threads(
-    input: &Input,
-    progress: &ProgressBar,
-    analysis: &mut ProcessAnalysis,
-) -> Result<()> {
-    let (batches, inbox) = mpsc::sync_channel(16);
-    std::thread::scope(|scope| {
-        let reading = scope.spawn(move || {
-            let mut batch = Vec::with_capacity(BATCH);
-            input.read_showing(progress, |event| {
-                batch.push(event);
-                if batch.len() == BATCH {
-                    batches.send(std::mem::replace(&mut batch, Vec::with_capacity(BATCH)))?;
-                }
-                Ok(())
-            })?;
-            Ok(batches.send(batch)?)
-        });
-        for event in inbox.into_iter().flatten() {
-            analysis.add(event);
-        }
-        reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
+/// How many threads decode a process, and how many its reports may use, beside the one that orders its
+/// events. They are more than the cores, since they take turns to wait for one another. Each repeats a
+/// part of the others' work, so more decoders than keep the reports busy would only cost.
+fn threads_for(cores: usize) -> (usize, usize) {
+    match cores {
+        0..=1 => (0, 0),
+        2 => (0, 1),
+        3..=7 => (cores * 3 / 4, cores / 2),
+        _ => ((cores * 5 / 8).min(8), cores - 1),
+    }
 }
 
 /// Gives `each` every process with its index, one at a time and in any order.
@@ -65,22 +55,15 @@ pub fn run<'a>(
         while let index = next.fetch_add(1, Relaxed)
             && let Some(input) = inputs.get(index)
         {
-            let mut analysis = begin(input);
             // A process that is over one core's share would leave the others idle.
-            let read = if cores > 1 && input.size() * cores as u64 > total * 3 / 2 {
-                read_on_two_threads(input, &progress, &mut analysis)
-            } else {
-                input.read_showing(&progress, |event| {
-                    analysis.add(event);
-                    Ok(())
-                })
-            };
-            if read.is_err() {
+            let share = (input.size() as f64 * cores as f64 / total as f64).round() as usize;
+            let (decoders, reporters) =
+                threads_for(share.min(2 + (input.size() / BYTES_FOR_A_CORE) as usize));
+            let analysis = begin(input).with_room_for(MOST_WAITING_EVENTS * share.max(1) / cores);
+            let process = analysis
+                .read(reporters, |add| input.read_batches(decoders, &progress, add))
                 // The other workers need not go on.
-                next.store(inputs.len(), Relaxed);
-                return read;
-            }
-            let process = analysis.finish();
+                .inspect_err(|_| next.store(inputs.len(), Relaxed))?;
             each.lock().unwrap_or_else(PoisonError::into_inner)(index, process);
         }
         Ok(())

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use bitcode::{Decode, Encode};
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 use tracer_events::{
     CommunicationLibrary, ContextId, Direction, Event, EventId, HostSample, Name, Place, Residence,
     Span, Stack, StackId, StreamId, ThreadId, Timestamp, Work,
@@ -22,7 +22,7 @@ const MOST_STACKS: usize = 10_000;
 /// The host's journal can be entered at every so many records.
 const STRIDE: u64 = 2048;
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Encode, Decode)]
 pub struct CallRecord {
     pub thread: ThreadId,
     pub name: NameId,
@@ -38,7 +38,7 @@ pub struct CallRecord {
 }
 
 /// Its time in the journal is its start.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Encode, Decode)]
 pub enum HostRecord {
     Call(CallRecord),
     /// `site` is an index in [`Recorder::mpi_sites`].
@@ -66,7 +66,7 @@ pub enum HostRecord {
 }
 
 /// What the step finder does not keep of an operation. Both journals have the same order.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Encode, Decode)]
 pub struct OperationRecord {
     pub place: Place,
     /// With the start of its call, that tells the call.

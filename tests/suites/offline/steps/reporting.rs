@@ -160,20 +160,20 @@ fn run_ends_with_the_verdict_and_gives_the_trace_its_steps() {
 #[test]
 fn without_room_for_a_long_run_the_summary_says_why_it_has_no_steps() {
     let mut program = Program::default();
-    program.repeat(200_000, |program, _| _ = program.launch("work(int)", 1_000));
+    program.repeat(400_000, |program, _| _ = program.launch("work(int)", 1_000));
     let folder = folder(&[&program]);
     let summary = |temporary: &str| {
         let mut tracer = Command::new(built("tracer"));
         tracer.args(["summary", "--format", "json"]).arg(folder.path()).env("TMPDIR", temporary);
         serde_json::from_str::<serde_json::Value>(&Run::new(&mut tracer).stdout).unwrap()
     };
-    assert_eq!(summary(folder.path().to_str().unwrap())["steps"]["count"], 200_000);
+    assert_eq!(summary(folder.path().to_str().unwrap())["steps"]["count"], 400_000);
     let without = summary("/no/such/folder");
     assert!(
         without["steps"].is_null()
             && without["notes"].to_string().contains("steps were not looked for")
     );
-    assert_eq!(without["totals"]["kernels"], 200_000);
+    assert_eq!(without["totals"]["kernels"], 400_000);
 }
 
 #[test]
