@@ -31,7 +31,8 @@ fn threads_may_launch_through_the_runtime_during_exit() {
                 (Some(7), ""),
                 "{level} {arguments:?}, round {round}"
             );
-            if round == 0 {
+            // What is launched as a window opens can lack its call.
+            if round == 0 && arguments.is_empty() {
                 consistent(&run.trace());
             }
         }

@@ -34,7 +34,7 @@ impl Teardown {
         self.delays.fetch_add(if delayed { 1 } else { -1 }, Relaxed);
     }
 
-    /// Called as a thread enters or leaves the runtime, or enters one of our wrappers of the driver.
+    /// Called as a thread enters or leaves the runtime, or one of our wrappers of the driver.
     #[inline]
     pub fn hold_if_exiting(&self) {
         if self.exiting.load(Relaxed) != 0 {

@@ -118,6 +118,8 @@ impl Wrapper {
             let exit = |thread: &mut _, calls: &mut _| unsafe { call.exit(thread, calls, status) };
             state::guard(|| with_thread_and(exit));
         }
+        // A launch that waited for room in the queue would return into a runtime that is gone.
+        client.teardown.hold_if_exiting();
         status
     }
 
