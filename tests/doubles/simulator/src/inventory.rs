@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_int};
 
 use cupti_sys::*;
 
-use crate::{answer, done, driver, exported, memory};
+use crate::{answer, driver, exported, memory};
 
 pub const NAME: &CStr = c"Simulated GPU";
 const NOT_FOUND: u32 = 500;
@@ -12,7 +12,8 @@ const NOT_FOUND: u32 = 500;
 exported! {
     fn cuDeviceGetName(name: *mut c_char, _: c_int, _: c_int) {
         // SAFETY: callers give room for more.
-        done(unsafe { name.copy_from(NAME.as_ptr(), NAME.count_bytes() + 1) })
+        unsafe { name.copy_from(NAME.as_ptr(), NAME.count_bytes() + 1) };
+        0
     }
     fn cuDeviceGetUuid_v2(uuid: &mut [u8; 16], _: c_int) {
         answer(uuid, [0; 16])
