@@ -111,6 +111,10 @@ fn notes(state: &ProcessState) -> impl Iterator<Item = String> {
             state.has_paused && !state.records("between-windows"),
             "only capture windows were recorded, so a hang or a failure between them is not seen; the level production would show it",
         ),
+        (
+            state.is_sample(),
+            "counts and times are those of the capture windows, which are a sample of the run",
+        ),
         (!state.records("gpu"), "GPU work was not recorded, so most rules of speed are blind"),
         (
             state.records("exact-counters"),

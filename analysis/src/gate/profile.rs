@@ -220,6 +220,11 @@ impl Profile {
             self.count(caveat.subject(), 1);
         }
         self.omissions.extend(state.omissions());
+        if state.is_sample() {
+            self.omissions.insert(
+                "only capture windows were recorded, so the figures are a sample of the run".into(),
+            );
+        }
     }
 
     fn add_state(&mut self, index: usize, state: &ProcessState) {

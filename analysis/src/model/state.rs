@@ -122,6 +122,11 @@ impl ProcessState {
         }
     }
 
+    /// It has several capture windows, and only those are read.
+    pub(crate) fn is_sample(&self) -> bool {
+        self.resumes >= 3 && !self.has_host_alone()
+    }
+
     pub fn omits(&self, what: Omitted) -> bool {
         self.not_recorded.iter().any(|note| note.what == what)
     }

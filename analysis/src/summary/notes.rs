@@ -7,8 +7,6 @@ use crate::model::{LAUNCH_ATTRIBUTES, ProcessState};
 use crate::steps::{self, StepFinder};
 use crate::units::{counted, time};
 
-const WINDOWS_OF_A_SAMPLE: u64 = 3;
-
 pub fn of_process(
     state: &ProcessState,
     finder: &StepFinder,
@@ -27,7 +25,7 @@ pub fn of_process(
     if state.process.kept_from.is_some() {
         notes.push("the beginning of the run is left out".into());
     }
-    if state.resumes >= WINDOWS_OF_A_SAMPLE && !state.has_host_alone() {
+    if state.is_sample() {
         notes.push(
             "only capture windows were recorded, so the figures are a sample of the run; those of a step are right only if a window holds several".into(),
         );

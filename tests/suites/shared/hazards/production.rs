@@ -141,7 +141,8 @@ pub fn windows_that_come_by_the_clock_time_a_sample_of_the_replays(machine: &Mac
         let settings =
             [("TRACER_RECORD", level), ("TRACER_EVERY", "200ms"), ("TRACER_DURATION", "40ms")];
         let run = machine.preloaded("replays", &settings).quiet();
-        let summary = traced(&whole(&run)).json("summary --windows");
+        let trace = whole(&run);
+        let summary = traced(&trace).json("summary --windows");
         let (replays, last) =
             (Facts::parse(&run.stdout).number("replays"), named(&summary["kernels"], "last"));
         // A fifth of the time is recorded.
@@ -155,7 +156,11 @@ pub fn windows_that_come_by_the_clock_time_a_sample_of_the_replays(machine: &Mac
         );
         // Ten windows have room for forty.
         assert!(number(&summary["host_samples"]["samples"]) >= 20, "{summary:#}");
-        assert!(summary["notes"].to_string().contains("a sample of the run"), "{summary:#}");
+        let diff = format!("diff --windows {}", trace.path.display());
+        for report in [summary, traced(&trace).json("audit --windows"), traced(&trace).json(&diff)]
+        {
+            assert!(report["notes"].to_string().contains("a sample of the run"), "{report:#}");
+        }
     }
 }
 
