@@ -1,5 +1,6 @@
 //! `tracer audit` and `tracer summary` on the stored traces, and the audit's settings and export.
 
+use std::collections::HashSet;
 use std::process::Command;
 
 use tracer_events::{CallEnd, Event};
@@ -129,8 +130,23 @@ fn the_stored_traces_hold_no_path() {
     while let Some(entry) = entries.pop() {
         entries.extend(entry.read_dir().into_iter().flatten().map(|inner| inner.unwrap().path()));
         let is_trace = entry.extension() == Some("pftrace".as_ref());
-        for (_, event) in is_trace.then(|| tracer_tests::events(&entry)).into_iter().flatten() {
-            if matches!(event, Event::Gpu(_) | Event::CallEnd(CallEnd { args: None, .. })) {
+        let (mut names, mut stacks) = (HashSet::new(), HashSet::new());
+        for (process, event) in is_trace.then(|| tracer_tests::events(&entry)).into_iter().flatten()
+        {
+            let has_nothing_new = match &event {
+                Event::Gpu(_) | Event::CallEnd(CallEnd { args: None, .. }) => true,
+                Event::CallBegin(call) => !names.insert(call.name.clone()),
+                Event::CallEnd(CallEnd { args: Some(args), .. }) => {
+                    args.stack.as_ref().is_some_and(|stack| !names.insert(stack.clone()))
+                }
+                Event::OpDetails(details) => details
+                    .site
+                    .as_ref()
+                    .is_some_and(|site| !stacks.insert((process, site.stack.id))),
+                Event::HostSample(sample) => !stacks.insert((process, sample.stack.id)),
+                _ => false,
+            };
+            if has_nothing_new {
                 continue;
             }
             let text = serde_json::to_string(&event).unwrap();

@@ -155,9 +155,10 @@ pub fn they_show_the_ranges_that_are_open_on_every_thread(machine: &Machine) {
         "select distinct name, depth from slice where name in ('outer', 'odd', 'even') order by 1",
         "even|1\nodd|1\nouter|0",
     );
-    // What is launched just as a window opens can be left outside its ranges.
+    // What is launched just as a window opens can lack its innermost ranges, but never has a wrong one.
     trace.expect(
-        "select count(*) > 20, sum(around.name != iif(cast(op.@grid as int) = 1, 'odd', 'even')), avg(around.name is null) < 0.1
+        "select count(*) > 20, sum(around.name is iif(cast(op.@grid as int) = 1, 'even', 'odd')),
+           avg(ifnull(around.name, 'outer') = 'outer') < 0.02
          from flow cross join timeline op on op.id = slice_in cross join slice call on call.id = slice_out
          left join slice around on around.id = call.parent_id where op.category = 'kernel'",
         "1|0|1",
