@@ -126,6 +126,8 @@ pub fn play(recording: &'static Recording, faults: &'static Faults) -> Result<()
 /// The buffers that CUPTI still held when the program exited.
 pub fn deliver_the_rest() {
     let steps = std::mem::take(&mut progress().after_exit);
+    // After a storm the clock would stand still, and the tool would take an earlier flush for this one.
+    clock::advance_by(1);
     for step in steps {
         clock::advance_to(step.at);
         move_buffer(&step.action);
