@@ -1,9 +1,9 @@
 //! `tracer audit` and `tracer summary` on the stored traces, and the audit's settings and export.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::process::Command;
 
-use tracer_events::{CallEnd, Event};
+use tracer_events::{CallEnd, CallStack, Event};
 use tracer_tests::reports::{Source, Traced, list};
 use tracer_tests::{Run, Trace, built, consistent, repository};
 
@@ -130,24 +130,30 @@ fn the_stored_traces_hold_no_path() {
     while let Some(entry) = entries.pop() {
         entries.extend(entry.read_dir().into_iter().flatten().map(|inner| inner.unwrap().path()));
         let is_trace = entry.extension() == Some("pftrace".as_ref());
-        let (mut names, mut stacks) = (HashSet::new(), HashSet::new());
-        for (process, event) in is_trace.then(|| tracer_tests::events(&entry)).into_iter().flatten()
-        {
-            let has_nothing_new = match &event {
-                Event::Gpu(_) | Event::CallEnd(CallEnd { args: None, .. }) => true,
-                Event::CallBegin(call) => !names.insert(call.name.clone()),
+        let (mut names, mut stacks) = (HashSet::new(), HashMap::<_, Vec<CallStack>>::new());
+        let mut is_known = |stack: &CallStack| {
+            let alike = stacks.entry(stack.id).or_default();
+            let is_known = alike.contains(stack);
+            alike.extend((!is_known).then(|| stack.clone()));
+            is_known
+        };
+        for (_, mut event) in is_trace.then(|| tracer_tests::events(&entry)).into_iter().flatten() {
+            // Stacks are most of the text, so each is checked once. The rest of its event is always checked.
+            match &mut event {
+                Event::Gpu(_) | Event::CallEnd(CallEnd { args: None, .. }) => continue,
+                Event::CallBegin(call) if !names.insert(call.name.clone()) => continue,
                 Event::CallEnd(CallEnd { args: Some(args), .. }) => {
-                    args.stack.as_ref().is_some_and(|stack| !names.insert(stack.clone()))
+                    args.stack.take_if(|stack| !names.insert(stack.clone()));
                 }
-                Event::OpDetails(details) => details
-                    .site
-                    .as_ref()
-                    .is_some_and(|site| !stacks.insert((process, site.stack.id))),
-                Event::HostSample(sample) => !stacks.insert((process, sample.stack.id)),
-                _ => false,
-            };
-            if has_nothing_new {
-                continue;
+                Event::OpDetails(details) => {
+                    if let Some(site) = details.site.as_mut().filter(|site| is_known(&site.stack)) {
+                        site.stack = CallStack::new(site.stack.id, []);
+                    }
+                }
+                Event::HostSample(sample) if is_known(&sample.stack) => {
+                    sample.stack = CallStack::new(sample.stack.id, []);
+                }
+                _ => {}
             }
             let text = serde_json::to_string(&event).unwrap();
             assert!(!text.contains("(/") && !text.contains("\"/"), "{entry:?}: {text}");
