@@ -35,7 +35,7 @@ fn line(state: &ProcessState, alike: &[&Seen], end: Timestamp) -> String {
 
 pub fn report(findings: &mut Findings, host: &HostObserver) {
     let (state, mut threads) = (findings.state, Vec::from_iter(host.threads.seen.values()));
-    let last = threads.iter().map(|seen| seen.sample.at).max();
+    let last = host.threads.last();
     let Some(end) = last.filter(|end| state.end.is_none() && state.selects_time(*end)) else {
         return;
     };
@@ -61,9 +61,10 @@ pub fn report(findings: &mut Findings, host: &HostObserver) {
         ..Evidence::default()
     };
     let message = format!(
-        "the process was killed, or is still running; it was last in {}, {}",
+        "the process was killed, or is still running; it was last in {}, {}{}",
         site.place,
-        Waiting::Thread(sample.state).words()
+        Waiting::Thread(sample.state).words(),
+        host.threads.age(state)
     );
     findings.add(CUT_SHORT, &evidence, message);
 }

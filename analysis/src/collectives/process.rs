@@ -131,10 +131,13 @@ pub(crate) fn whereabouts(
     let seen = sampled(last).filter(|seen| seen.site.is_users).or(sampled(main));
     let thread = seen.map_or(last, |seen| seen.sample.thread);
     let call = state.threads.calls(thread).first().map(|call| state.names.text(call.name.id));
+    // A call that is open now says more than an old sample.
+    let age = host.threads.age(state);
+    let seen = seen.filter(|_| age.is_empty() || call.is_none());
     let text = match (seen, call) {
         (Some(seen), Some(call)) => format!("in {}, in {call}", seen.site.place),
         (Some(seen), None) => {
-            format!("in {}, {}", seen.site.place, Waiting::Thread(seen.sample.state).words())
+            format!("in {}, {}{age}", seen.site.place, Waiting::Thread(seen.sample.state).words())
         }
         (None, call) => format!("in {}", call?),
     };
@@ -152,7 +155,7 @@ impl ProcessParts {
         let observer = Some(std::mem::take(observer)).filter(|observer| observer.is_on)?;
         let last = observer.parts.iter().max_by_key(|part| part.called);
         let thread = last.map(|part| observer.sites[part.site as usize].thread);
-        let sampled = host.threads.seen.values().map(|seen| seen.sample.at);
+        let sampled = host.threads.last().into_iter();
         let ended = state.end.as_ref().map(|end| end.at);
         let starts = |steps: &Steps| {
             let earlier = (steps.count() as usize).saturating_sub(MOST_STEPS);

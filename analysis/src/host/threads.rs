@@ -7,10 +7,14 @@ use tracer_events::{CommunicationLibrary, HostSample, Name, ThreadId, ThreadStat
 
 use super::site::{Site, Sites};
 use crate::model::ProcessState;
+use crate::units::time;
 
 /// The sampler can see one of the tracer's threads once, just as that starts.
 const OWN_THREADS: [&str; 5] =
     ["tracer-cupti", "tracer-disk", "tracer-control", "tracer-symbols", "tracer-probe"];
+
+/// An older sample does not pass for where its thread is.
+const FRESH_NS: u64 = 250_000_000;
 
 pub struct Seen {
     pub sample: HostSample,
@@ -37,6 +41,21 @@ pub struct Threads {
 }
 
 impl Threads {
+    /// When the last sample was taken.
+    pub fn last(&self) -> Option<Timestamp> {
+        self.seen.values().map(|seen| seen.sample.at).max()
+    }
+
+    /// What to add to a thread's last place, if the trace goes on well beyond the samples.
+    pub fn age(&self, state: &ProcessState) -> String {
+        match self.last().map(|last| state.clock.now().since(last)) {
+            Some(age_ns) if age_ns >= FRESH_NS => {
+                format!(", as sampled {} before the trace stops", time(age_ns))
+            }
+            _ => String::new(),
+        }
+    }
+
     pub fn add(&mut self, state: &ProcessState, sample: &HostSample) {
         if state
             .threads

@@ -36,8 +36,8 @@ int main(int count, char **words) {
     CHECK(launch(work, 1, MS, NULL) || cuCtxSynchronize());
     exchange();
     if (hangs && step == STEPS) {
-      alarm(3);
-      if (rank == 1 && dies) fetch(400), raise(SIGKILL);
+      alarm(dies ? 6 : 3); /* On a busy host, a sample can take 3 s to reach the file. */
+      if (rank == 1 && dies) fetch(3000), raise(SIGKILL);
       if (rank == 1) fetch(10000);
     }
     MPI_Allreduce(MPI_IN_PLACE, &residual, 1, MPI_DOUBLE, MPI_SUM, WORLD); /* reduce */

@@ -157,3 +157,19 @@ fn the_explanation_begins_with_the_hang() {
         "{said}"
     );
 }
+
+#[test]
+fn an_old_sample_does_not_pass_for_the_last_place() {
+    let mut job = without_rank_1(Mpi, KILLED);
+    job.ranks[1].kill(300_000, Running, "load@data.py:5");
+    let audit = |job: &Job| Folder::of_job(job).text("audit . --wide", 1);
+    assert!(!audit(&job).contains("as sampled"));
+    job.ranks[1].program.script.add(Event::Alive(at(2_800_000)));
+    let (said, place) = (
+        audit(&job),
+        "it was last in load (data.py:5), running, as sampled 2.50 s before the trace stops",
+    );
+    for rule in ["rank-died", "cut-short"] {
+        assert!(said.lines().any(|line| line.contains(rule) && line.contains(place)), "{said}");
+    }
+}
