@@ -23,6 +23,8 @@ struct Profile {
     function: Vec<Function>,
     #[prost(string, repeated, tag = "6")]
     string_table: Vec<String>,
+    #[prost(uint64, repeated, tag = "13")]
+    comment: Vec<u64>,
 }
 
 #[derive(Message)]
@@ -136,6 +138,12 @@ impl Pprof {
             .map(|(key, text)| Label { key: self.string(key), text: self.string(text) });
         let value = [stack.cpu_ns, stack.idle_ns].map(|time| time.try_into().unwrap_or(i64::MAX));
         self.profile.sample.push(Sample { location_id, value: value.into(), label: label.into() });
+    }
+
+    /// `pprof` prints it above its tables.
+    pub fn comment(&mut self, text: &str) {
+        let text = self.string(text);
+        self.profile.comment.push(text);
     }
 
     pub fn write(&self, output: impl Write) -> io::Result<()> {

@@ -127,6 +127,15 @@ impl ProcessState {
         self.resumes >= 3 && !self.has_host_alone()
     }
 
+    /// What to add to a total of time, unless it is of the whole run.
+    pub fn coverage(&self) -> Option<&'static str> {
+        if self.is_sample() {
+            Some("in the capture windows, which are a sample of the run")
+        } else {
+            self.has_paused.then_some("in the capture windows")
+        }
+    }
+
     pub fn omits(&self, what: Omitted) -> bool {
         self.not_recorded.iter().any(|note| note.what == what)
     }

@@ -18,7 +18,7 @@ const STEPS: u64 = 20;
 pub type Doing<'a> = (u32, ThreadState, &'a str);
 
 /// The host spends so long, with a round in the middle of each interval.
-fn spend(program: &mut Program, length: u64, threads: &[Doing]) {
+pub fn spend(program: &mut Program, length: u64, threads: &[Doing]) {
     for time in (program.now + INTERVAL / 2..program.now + length).step_by(INTERVAL as usize) {
         for &(thread, state, frames) in threads {
             let mut sample = HostSample::new(ThreadId(thread), at(time), state, stack(frames));

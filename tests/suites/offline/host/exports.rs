@@ -2,11 +2,13 @@
 
 use std::io::Read;
 
+use tracer_events::Event;
 use tracer_events::ThreadState::{Running, Sleeping};
 use tracer_tests::Trace;
 use tracer_tests::reports::Traced;
+use tracer_tests::script::at;
 
-use super::blame::{Made, stalling};
+use super::blame::{Made, spend, stalling};
 
 /// In each of 20 steps, it runs for 6 ms and sleeps for 3.
 fn made() -> Made {
@@ -64,12 +66,17 @@ fn fields(message: &[u8], number: u32) -> Vec<Vec<u8>> {
         .collect()
 }
 
-#[test]
-fn a_pprof_profile_has_both_times() {
-    let (run, mut profile) = (made().traced.run("export --format pprof -o host.pb.gz"), Vec::new());
+fn pprof(made: &Made) -> Vec<u8> {
+    let (run, mut profile) = (made.traced.run("export --format pprof -o host.pb.gz"), Vec::new());
     flate2::read::GzDecoder::new(std::fs::File::open(run.path("host.pb.gz")).unwrap())
         .read_to_end(&mut profile)
         .unwrap();
+    profile
+}
+
+#[test]
+fn a_pprof_profile_has_both_times() {
+    let profile = pprof(&made());
     assert_eq!(fields(&profile, 6)[..4], ["", "cpu", "nanoseconds", "gpu_idle"].map(Vec::from));
     let mut sums = [0; 2];
     for sample in fields(&profile, 2) {
@@ -78,4 +85,42 @@ fn a_pprof_profile_has_both_times() {
         sums = sums.map(|sum| sum + values.read_int64().unwrap());
     }
     assert_eq!(sums.map(|sum| sum / 1_000_000), [120, 180]);
+}
+
+/// A second goes unrecorded before every fifth step.
+fn in_windows(parts: &[&str]) -> Made {
+    super::blame::made(0, |program, step| {
+        if step == 1 {
+            program.script.process.recorded.extend(parts.iter().map(|part| part.to_string()));
+        } else if step % 5 == 0 {
+            let (from, to) = (at(program.now), at(program.now + 1_000_000));
+            program.script.add(Event::Pause(from)).add(Event::Resume(to));
+            program.work(1_000_000);
+        }
+        spend(program, 6000, &[(7, Running, "main@/w/a.py:2")]);
+    })
+}
+
+#[test]
+fn times_from_a_sample_of_the_run_say_so() {
+    const SAMPLE: &str = "a sample of the run";
+    let (whole, sampled, production) = (made(), in_windows(&[]), in_windows(&["between-windows"]));
+    let is_marked = |made: &Made, subject: &str| {
+        let run = made.traced.run(&format!("export --flame-graph {subject} -o time.svg"));
+        std::fs::read_to_string(run.path("time.svg")).expect(&run.stderr).contains(SAMPLE)
+    };
+    let all = [&whole, &sampled, &production];
+    assert_eq!(all.map(|made| is_marked(made, "idle")), [false, true, true]);
+    // That level samples the host between the windows too.
+    assert_eq!(all.map(|made| is_marked(made, "cpu")), [false, true, false]);
+
+    let has_comment = |made: &Made| {
+        let strings = fields(&pprof(made), 6);
+        strings.iter().any(|text| text.ends_with(SAMPLE.as_bytes()))
+    };
+    assert_eq!(all.map(has_comment), [false, true, true]);
+    let warns = |made: &Made| {
+        made.traced.run("export --format chrome -o json").stderr.contains("capture windows")
+    };
+    assert_eq!(all.map(warns), [false, true, true]);
 }

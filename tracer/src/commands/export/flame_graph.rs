@@ -10,7 +10,7 @@ use tracer_analysis::host::ProfiledStack;
 use tracer_analysis::model::Reading;
 use tracer_analysis::{Filter, ProcessAnalysis, ProcessResult, stacks, units};
 
-use super::host_profile;
+use super::host_profile::{self, HostProfile};
 use crate::output::{Kind, OutputFile, starts_with};
 use crate::render::flame_graph::{Flames, SVG_START};
 use crate::terminal::say;
@@ -91,9 +91,12 @@ fn tensors(inputs: &[Input], at_peak: bool) -> Result<Flames> {
     Ok(flames)
 }
 
-fn gpu_time(inputs: &[Input], filters: &Filters) -> Result<Flames> {
+/// With what it shows.
+fn gpu_time(inputs: &[Input], filters: &Filters) -> Result<(Flames, String)> {
     let (mut flames, selection) = (Flames::new(units::time), filters.select(inputs)?);
+    let mut coverage = None;
     let add = |_, process: ProcessResult| {
+        coverage = coverage.or(process.state().coverage());
         for (frames, nanoseconds) in process.gpu_stacks() {
             flames.add(frames, nanoseconds);
         }
@@ -103,14 +106,17 @@ fn gpu_time(inputs: &[Input], filters: &Filters) -> Result<Flames> {
         flames.total() > 0,
         "no GPU work in that time has a line; --record default records them"
     );
-    Ok(flames)
+    Ok((flames, covering("GPU time", coverage)))
+}
+
+fn covering(what: &str, coverage: Option<&str>) -> String {
+    coverage.map_or(what.into(), |coverage| format!("{what} {coverage}"))
 }
 
 /// The state is the innermost frame.
-fn time(inputs: &[Input], filters: &Filters, of: fn(&ProfiledStack) -> u64) -> Result<Flames> {
+fn time(profile: &HostProfile, of: fn(&ProfiledStack) -> u64) -> Result<Flames> {
     let mut flames = Flames::new(units::time);
-    for stack in host_profile::read(inputs, filters)?.iter().flatten().filter(|stack| of(stack) > 0)
-    {
+    for stack in profile.stacks.iter().flatten().filter(|stack| of(stack) > 0) {
         let frames = stack.frames.iter().rev().map(|frame| stacks::brief(&frame.to_string()));
         flames.add(frames.chain([format!("[{}]", stack.state.name())]).collect(), of(stack));
     }
@@ -138,13 +144,20 @@ pub fn write(inputs: &[Input], subject: Subject, filters: &Filters, output: &Pat
         _ => bail!("a flame graph goes into a .svg or .folded file, and not into {output:?}"),
     };
     let (flames, what) = match subject {
-        Subject::Peak => (memory(inputs, true)?, "device memory at the peak"),
-        Subject::Exit => (memory(inputs, false)?, "device memory at the end"),
-        Subject::Cpu => (time(inputs, filters, |stack| stack.cpu_ns)?, "CPU time"),
-        Subject::Idle => (time(inputs, filters, |stack| stack.idle_ns)?, "waiting for the host"),
-        Subject::Gpu => (gpu_time(inputs, filters)?, "GPU time"),
-        Subject::Tensors => (tensors(inputs, true)?, "tensors at the peak"),
-        Subject::TensorsAtExit => (tensors(inputs, false)?, "tensors at the end"),
+        Subject::Peak => (memory(inputs, true)?, "device memory at the peak".into()),
+        Subject::Exit => (memory(inputs, false)?, "device memory at the end".into()),
+        Subject::Cpu => {
+            let host = host_profile::read(inputs, filters)?;
+            (time(&host, |stack| stack.cpu_ns)?, covering("CPU time", host.cpu_coverage))
+        }
+        Subject::Idle => {
+            let host = host_profile::read(inputs, filters)?;
+            let what = covering("waiting for the host", host.idle_coverage);
+            (time(&host, |stack| stack.idle_ns)?, what)
+        }
+        Subject::Gpu => gpu_time(inputs, filters)?,
+        Subject::Tensors => (tensors(inputs, true)?, "tensors at the peak".into()),
+        Subject::TensorsAtExit => (tensors(inputs, false)?, "tensors at the end".into()),
     };
     let title = format!("{} of {what}", (flames.unit)(flames.total()));
     let text = if is_svg { flames.svg(&title) } else { flames.folded() };

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use tracer_events::Timestamp;
+use tracer_events::{Event, Timestamp};
 use tracer_formats::chrome;
 use tracer_formats::otf2::ENTRIES;
 use tracer_formats::parquet::Tables;
@@ -50,15 +50,19 @@ pub fn chrome(
     excerpts: impl FnOnce(Each) -> Result<()>,
 ) -> Result<()> {
     let (output, mut ranks) = (OutputFolder::new(folder)?, BTreeSet::new());
+    let mut has_paused = false;
     excerpts(&mut |excerpt| {
         let input = excerpt.input;
         let steps = steps::of_one(input, |steps| Some(steps.iter().collect()))?;
         let rank = input.process.rank.unwrap_or(0);
         let draft = output.draft().join("next");
-        let write = || -> Result<_> {
+        let mut write = || -> Result<_> {
             let file = uninterrupted(|| File::create(&draft))?;
             let mut json = chrome::Writer::new(file, &input.process, origin)?;
-            excerpt.read(|event| json.add(event))?;
+            excerpt.read(|event| {
+                has_paused |= matches!(event, Event::Pause(_));
+                json.add(event)
+            })?;
             json.finish(&steps)
         };
         // A launcher has no work, and often the rank of one that has.
@@ -78,6 +82,11 @@ pub fn chrome(
     output.publish(CHROME_FILE)?;
     let files = counted(ranks.len() as u64, "file", "files");
     say(&format!("wrote {files}, one for each rank, into {}", quoted(folder)));
+    if has_paused {
+        say(
+            "the GPU's work is that in the capture windows, and this format cannot say so; other tools will count the time outside them as idle",
+        );
+    }
     Ok(())
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use tracer_analysis::ProcessIdentity;
 use tracer_analysis::host::ProfiledStack;
-use tracer_analysis::model::Reading;
+use tracer_analysis::model::{BETWEEN_WINDOWS, Reading};
 use tracer_formats::pprof::Pprof;
 
 use crate::output::{Kind, OutputFile};
@@ -15,26 +15,48 @@ use crate::traces::filters::Filters;
 use crate::traces::input::Input;
 use crate::traces::parallel;
 
-/// In the order of the inputs.
-pub fn read(inputs: &[Input], filters: &Filters) -> Result<Vec<Vec<ProfiledStack>>> {
+#[derive(Default)]
+pub struct HostProfile {
+    /// In the order of the inputs.
+    pub stacks: Vec<Vec<ProfiledStack>>,
+    /// Which part of the run has its CPU time there, unless all.
+    pub cpu_coverage: Option<&'static str>,
+    pub idle_coverage: Option<&'static str>,
+}
+
+pub fn read(inputs: &[Input], filters: &Filters) -> Result<HostProfile> {
     ensure!(
         inputs.iter().any(|input| input.process.recorded.iter().any(|part| part == "host-samples")),
         "the trace has no samples of the host; record it again with --record default"
     );
-    let (selection, mut all) =
-        (filters.select(inputs)?, Vec::from_iter(inputs.iter().map(|_| Vec::new())));
+    let (selection, mut all) = (filters.select(inputs)?, HostProfile::default());
+    all.stacks.resize_with(inputs.len(), Vec::new);
     let begin =
         |input: &Input| selection.analysis(input).with_reading(Reading::All).with_host_stacks();
-    parallel::run(inputs, begin, |index, process| all[index] = process.host_profile())?;
+    parallel::run(inputs, begin, |index, process| {
+        let (state, coverage) = (process.state(), process.state().coverage());
+        all.stacks[index] = process.host_profile();
+        all.idle_coverage = all.idle_coverage.or(coverage);
+        if !state.records(BETWEEN_WINDOWS) {
+            all.cpu_coverage = all.cpu_coverage.or(coverage);
+        }
+    })?;
     Ok(all)
 }
 
 pub fn write_pprof(inputs: &[Input], filters: &Filters, output: &Path) -> Result<()> {
     let kind = Kind { name: "a profile of ours", recognises: &|file: &File| Pprof::is_ours(file) };
     let (file, mut pprof) = (OutputFile::new(output, kind)?, Pprof::new());
-    for (input, stacks) in inputs.iter().zip(read(inputs, filters)?) {
+    let HostProfile { stacks, cpu_coverage, idle_coverage } = read(inputs, filters)?;
+    for (input, stacks) in inputs.iter().zip(stacks) {
         let process = ProcessIdentity::from(&input.process).to_string();
         stacks.iter().for_each(|stack| pprof.add(&process, stack));
+    }
+    let times =
+        if cpu_coverage.is_some() { "the times are those" } else { "the idle time is that" };
+    if let Some(note) = idle_coverage.map(|coverage| format!("{times} {coverage}")) {
+        pprof.comment(&note);
+        say(&note);
     }
     let path = quoted(&file.write(|file| Ok(pprof.write(file)?))?.path);
     say(&format!(
