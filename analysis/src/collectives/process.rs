@@ -44,6 +44,8 @@ pub(crate) struct Whereabouts {
     pub thread: ThreadId,
     /// Such as `in fetch (io.py:88), sleeping`.
     pub text: String,
+    /// What to add to that if it is from an old sample. Ranks at one place differ in it.
+    pub age: String,
     pub stack: Option<CallStack>,
 }
 
@@ -123,7 +125,8 @@ pub(crate) fn whereabouts(
     if let Some(call) = state.communication.open_calls().min_by_key(|call| call.began) {
         let at = call.place(&state.process.name).map(|place| format!(" at {place}"));
         let text = format!("in {}{}", call.name, at.unwrap_or_default());
-        return Some(Whereabouts { thread: call.thread, text, stack: call.stack.clone() });
+        let stack = call.stack.clone();
+        return Some(Whereabouts { thread: call.thread, text, age: String::new(), stack });
     }
     // PyTorch communicates from a thread of its own during the backward pass.
     let main = ThreadId(state.process.pid);
@@ -131,17 +134,15 @@ pub(crate) fn whereabouts(
     let seen = sampled(last).filter(|seen| seen.site.is_users).or(sampled(main));
     let thread = seen.map_or(last, |seen| seen.sample.thread);
     let call = state.threads.calls(thread).first().map(|call| state.names.text(call.name.id));
-    // A call that is open now says more than an old sample.
-    let age = host.threads.age(state);
-    let seen = seen.filter(|_| age.is_empty() || call.is_none());
     let text = match (seen, call) {
         (Some(seen), Some(call)) => format!("in {}, in {call}", seen.site.place),
         (Some(seen), None) => {
-            format!("in {}, {}{age}", seen.site.place, Waiting::Thread(seen.sample.state).words())
+            format!("in {}, {}", seen.site.place, Waiting::Thread(seen.sample.state).words())
         }
         (None, call) => format!("in {}", call?),
     };
-    Some(Whereabouts { thread, text, stack: seen.map(|seen| seen.sample.stack.clone()) })
+    let age = seen.map(|_| host.threads.age(state)).unwrap_or_default();
+    Some(Whereabouts { thread, text, age, stack: seen.map(|seen| seen.sample.stack.clone()) })
 }
 
 impl ProcessParts {

@@ -202,7 +202,7 @@ impl WatchedProcess {
         let state = result.state();
         self.figures = Figures::of(&summary_of(&result));
         self.memory_bytes = state.records("memory").then(|| state.memory.bytes_on_gpu());
-        self.whereabouts = live::whereabouts(&result, self.progress.launcher);
+        self.whereabouts = live::whereabouts(&result, self.progress.launcher, self.is_over());
         let outliers = self.history.add(&result, self.progress.settled());
         if outliers.is_empty() {
             return Ok(Vec::new());

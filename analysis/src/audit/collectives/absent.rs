@@ -115,18 +115,19 @@ fn report_absent(report: &mut Report, process: u32, waiters: &BTreeMap<u32, Vec<
     if report.matching.part(first.part).kind.is_message() {
         operation = format!("{}'s {operation}", report.matching.process(first.part.process).name());
     }
-    let (rule, message) = match (silent_ns(report, process, first), seen) {
-        (Some(silent_ns), seen) => {
+    let place = seen.map(|seen| format!("{}{}", seen.text, seen.age));
+    let (rule, message) = match (silent_ns(report, process, first), place) {
+        (Some(silent_ns), place) => {
             details.insert(
                 0,
                 format!("Its trace stops without an end, {} before theirs.", time(silent_ns)),
             );
-            let last = seen.map(|seen| format!("; it was last {}", seen.text)).unwrap_or_default();
+            let last = place.map(|place| format!("; it was last {place}")).unwrap_or_default();
             (RANK_DIED, format!("{name} died before it joined {operation}{last}"))
         }
         _ if own.has_exited => (NOT_JOINED, format!("{name} ended without joining {operation}")),
-        (_, Some(seen)) => {
-            (NOT_JOINED, format!("{name} has not joined {operation}; it is {}", seen.text))
+        (_, Some(place)) => {
+            (NOT_JOINED, format!("{name} has not joined {operation}; it is {place}"))
         }
         _ => (NOT_JOINED, format!("{name} has not joined {operation}")),
     };
