@@ -20,6 +20,8 @@ const LEAST_TURNS: u64 = 5;
 const LEAST_EVEN: f64 = 0.75;
 /// A loop whose turns change on the way is even too, if so many intervals are about as long as the one before.
 const LEAST_ALIKE: f64 = 0.9;
+/// Quicker calls in bursts that come unevenly are the parts of something, such as a read of each gradient.
+const LEAST_TOKEN_NS: u64 = 1_000_000;
 /// A pace must go on for so much of the run, which the copies of a set-up or a checkpoint do not.
 const LEAST_REACH: f64 = 0.25;
 /// Paces that differ by less are of the same loop.
@@ -86,21 +88,21 @@ impl Line {
         self.bins.range(bins).fold((0, 0), add)
     }
 
-    /// That of its intervals which fill most time.
     fn pace(&self, line: u32) -> Option<Pace> {
         let ((all, all_ns), (turns, filled_ns)) = (self.sum(0..u32::MAX), self.alike);
-        if turns >= LEAST_TURNS
-            && turns as f64 >= LEAST_ALIKE * all as f64
-            && filled_ns * 2 > all_ns
-        {
-            return Some(Pace {
-                line,
-                turns,
-                filled_ns,
-                turn_ns: filled_ns / turns,
-                burst_ns: None,
-            });
-        }
+        let turn_ns = filled_ns / turns.max(1);
+        let alike = |share: f64| {
+            let pace = Pace { line, turns, filled_ns, turn_ns, burst_ns: None };
+            (turns >= LEAST_TURNS && turns as f64 >= share * all as f64).then_some(pace)
+        };
+        // A server's tokens come evenly, and its requests do not.
+        let in_requests = || alike(LEAST_EVEN).filter(|_| turn_ns >= LEAST_TOKEN_NS);
+        let fills_the_run = alike(LEAST_ALIKE).filter(|_| filled_ns * 2 > all_ns);
+        fills_the_run.or_else(|| self.fullest_pace(line)).or_else(in_requests)
+    }
+
+    /// That of its intervals which fill most time.
+    fn fullest_pace(&self, line: u32) -> Option<Pace> {
         let bands = self.bins.keys().map(|&first| self.sum(first..first + BINS));
         let (turns, filled_ns) =
             bands.filter(|(turns, _)| *turns >= LEAST_TURNS).max_by_key(|(_, filled)| *filled)?;

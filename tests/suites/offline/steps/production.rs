@@ -81,7 +81,10 @@ type Loop<'a> = (u32, &'a str, &'a [(u64, u64)]);
 fn the_step_is_the_main_threads_innermost_loop_that_fills_most_time() {
     const WAIT: &str = "cudaStreamSynchronize";
     const OTHER: &str = "cudaEventSynchronize";
-    let cases: [(&str, &[Loop], u64, u64); 6] = [
+    let requests = [30, 400, 90, 250, 20, 330, 150, 60, 420, 200];
+    let serving = Vec::from_iter(requests.into_iter().flat_map(|wait| [(1, wait), (19, 4)]));
+    let cases: [(&str, &[Loop], u64, u64); 7] = [
+        ("serves requests", &[(7, WAIT, &serving)], 199, 4),
         ("logs every tenth", &[(7, WAIT, &[(100, 20)]), (7, OTHER, &[(10, 200)])], 99, 20),
         (
             "evaluates at the end",
