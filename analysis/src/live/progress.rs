@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 
 use tracer_events::{
-    CallBegin, CallEnd, Event, Losses, TensorMoment, ThreadId, ThreadState, Timestamp,
+    CallBegin, CallEnd, Event, Losses, Span, TensorMoment, ThreadId, ThreadState, Timestamp,
 };
 
 use crate::audit::is_out_of_memory;
 use crate::model::CallKind;
+
+/// Fewer windows or steps can be missed by chance.
+const LEAST_MISSED: u64 = 3;
 
 /// A process advances when it launches anything, and when work of its finishes on a GPU. Where launches
 /// of kernels are not recorded, its waits, its collectives and its ranges count too.
@@ -36,6 +39,10 @@ pub struct Progress {
     resumed: Option<Timestamp>,
     /// The part of [`Self::quiet_ns`] that lies in earlier capture windows.
     earlier_quiet_ns: u64,
+    /// How many capture windows have opened.
+    pub windows: u64,
+    /// How many in a row have closed without its advancing, and the time from the first to the last.
+    empty_windows: Option<(u64, Span)>,
     /// How many recorded calls each thread is in.
     depths: BTreeMap<ThreadId, u32>,
     /// When the launcher was last seen at work outside those, while its launches were not recorded.
@@ -78,8 +85,16 @@ impl Progress {
             Event::Pause(at) => {
                 self.earlier_quiet_ns = self.quiet_until(*at);
                 self.is_paused = true;
+                if let Some(resumed) = self.resumed.filter(|_| self.had_empty_window()) {
+                    let (count, since) =
+                        self.empty_windows.map_or((0, resumed), |(count, all)| (count, all.start));
+                    self.empty_windows = Some((count + 1, Span::new(since, *at)));
+                }
             }
-            Event::Resume(at) => (self.is_paused, self.resumed) = (false, Some(*at)),
+            Event::Resume(at) => {
+                (self.is_paused, self.resumed) = (false, Some(*at));
+                self.windows += 1;
+            }
             Event::Loss(loss) => self.lost.add(loss.lost),
             _ => {}
         }
@@ -146,7 +161,7 @@ impl Progress {
 
     fn advance(&mut self, at: Timestamp) {
         self.advanced = self.advanced.max(Some(at));
-        self.earlier_quiet_ns = 0;
+        (self.earlier_quiet_ns, self.empty_windows) = (0, None);
         self.changes += 1;
     }
 
@@ -169,6 +184,16 @@ impl Progress {
     /// last event. 0 until it first advances, or a capture window opens.
     pub fn quiet_ns(&self, unheard_ns: u64) -> u64 {
         self.quiet_until(self.latest.plus(unheard_ns))
+    }
+
+    /// For how long window after window has been empty, with the time between them. 0 until they have had
+    /// room for several steps of `step_ns`.
+    pub fn empty_windows_ns(&self, step_ns: u64) -> u64 {
+        let had_room = self.earlier_quiet_ns >= step_ns.saturating_mul(LEAST_MISSED);
+        match self.empty_windows {
+            Some((LEAST_MISSED.., all)) if had_room => all.nanoseconds(),
+            _ => 0,
+        }
     }
 
     /// It did not advance in its latest capture window.

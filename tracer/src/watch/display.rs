@@ -1,6 +1,6 @@
 //! The status and the incidents for the user: as a screen that is drawn again, or as lines.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
@@ -62,7 +62,12 @@ fn tally(Status { processes, .. }: &Status) -> String {
 /// The one that most needs a look comes first.
 fn by_urgency(status: &Status) -> Vec<&ProcessStatus> {
     let mut processes = Vec::from_iter(&status.processes);
-    processes.sort_by_key(|one| (one.state, !status.is_straggler(one), one.steps == 0));
+    // In a hang, most stand where they wait for the few others.
+    let mut alike = BTreeMap::new();
+    processes.iter().for_each(|one| *alike.entry(&one.whereabouts).or_insert(0) += 1);
+    let company = |one: &ProcessStatus| one.whereabouts.is_some().then(|| alike[&one.whereabouts]);
+    processes
+        .sort_by_key(|one| (one.state, company(one), !status.is_straggler(one), one.steps == 0));
     processes
 }
 

@@ -265,10 +265,12 @@ impl WatchedProcess {
     }
 
     fn quiet_ns(&self) -> u64 {
-        match self.follower.ending {
-            Some(_) => 0,
-            None => self.progress.quiet_ns(nanoseconds(self.follower.silence())),
+        if self.follower.ending.is_some() {
+            return 0;
         }
+        let sampled_ns =
+            self.history.usual_ns().map_or(0, |step_ns| self.progress.empty_windows_ns(step_ns));
+        self.progress.quiet_ns(nanoseconds(self.follower.silence())).max(sampled_ns)
     }
 
     /// Without steps, nothing says that it would have made a recorded call by now.
@@ -311,6 +313,11 @@ impl WatchedProcess {
         if self.state() == State::Quiet && self.may_only_launch() {
             notes.push(
                 "it may be launching kernels, which this level does not record; to have a hang told, put a range named \"step\" around each step".into(),
+            );
+        }
+        if self.progress.windows > 1 {
+            notes.push(
+                "only capture windows are recorded, so the figures are a sample of the run".into(),
             );
         }
         if lost.any() {

@@ -1,16 +1,17 @@
 //! Traces that are whole already, so that no figure depends on the machine's speed.
 
 use std::path::Path;
+use std::process::{Command, Stdio};
 
 use serde_json::json;
-use tracer_events::{Event, Span};
+use tracer_events::{Event, HostSample, Span, ThreadState};
 use tracer_tests::long_job::LongJob;
 use tracer_tests::program::Program;
 use tracer_tests::reports::{Traced, assert_near, list, number};
-use tracer_tests::script::at;
-use tracer_tests::{Facts, Trace, loads_cleanly, repository, simulated};
+use tracer_tests::script::{at, stack};
+use tracer_tests::{Facts, Trace, built, loads_cleanly, repository, simulated};
 
-use super::{Watch, diagnosis, text};
+use super::{Lines, Started, Watch, diagnosis, text};
 use crate::formats::tracer;
 
 /// Writes `job.pftrace`, with one slow step in each `period`.
@@ -108,6 +109,54 @@ fn a_stall_of_one_rank_is_one_incident_that_names_it() {
         assert_eq!(process["steps"], 60);
         assert!((process["busy"].as_f64().unwrap() - busy).abs() < 0.01, "{process}");
     }
+}
+
+#[test]
+fn empty_windows_add_up_to_a_hang_with_the_time_between_them() {
+    // The windows have 0.2 s in all, in which a long step need not have launched anything.
+    for (step_us, state) in [(10_000, "hung"), (200_000, "not-recording")] {
+        let (folder, mut program) = (tempfile::tempdir().unwrap(), Program::python());
+        program.script.process.host = "elsewhere".into();
+        program.repeat(40, |program, _| _ = program.launch("work(int)", step_us).read_back());
+        program.script.add(Event::Pause(at(program.now)));
+        program.repeat(20, |program, _| {
+            let opened = program.work(5_000_000).now;
+            program.script.add(Event::Resume(at(opened))).add(Event::Pause(at(opened + 10_000)));
+            program.script.add(Event::Watermark(at(opened + 10_000)));
+        });
+        simulated::write(&folder.path().join("t.pftrace"), 0, program.script.cut_short());
+        let mut watch = Watch::start(folder.path(), "t.pftrace --from-start");
+        let process = watch.until(|watch| watch.status["is_behind"] == false).first();
+        assert_eq!(process["state"], state, "{process}");
+        assert!(process["notes"].to_string().contains("a sample of the run"), "{process}");
+    }
+}
+
+#[test]
+fn the_line_of_a_hung_job_is_about_the_rank_that_is_elsewhere() {
+    let folder = tempfile::tempdir().unwrap();
+    for (rank, place) in (0..).zip(["reduce@a.py:3", "reduce@a.py:3", "fetch@a.py:9"]) {
+        let mut program = Program::python();
+        let process = &mut program.script.process;
+        (process.rank, process.host) = (Some(rank), "elsewhere".into());
+        process.recorded.push("host-samples".into());
+        program.repeat(40, |program, _| _ = program.launch("work(int)", 1000).read_back());
+        let sample = HostSample::new(
+            program.script.thread,
+            at(90_000_000),
+            ThreadState::Sleeping,
+            stack(place),
+        );
+        program.script.add(Event::HostSample(sample)).add(Event::Watermark(at(90_000_000)));
+        let path = folder.path().join(format!("{rank}.pftrace"));
+        simulated::write(&path, rank, program.script.cut_short());
+    }
+    let mut watch = Command::new(built("tracer"));
+    watch.args(["watch", ".", "--from-start", "--interval=100ms"]).current_dir(&folder);
+    let mut watch = Started(watch.stdout(Stdio::piped()).spawn().unwrap());
+    let mut lines = Lines::of(watch.0.stdout.take().unwrap());
+    let line = lines.find(|line| line.contains("3 hung")).unwrap();
+    assert!(line.contains("rank 2") && line.contains("fetch (a.py:9)"), "{line}");
 }
 
 #[test]
