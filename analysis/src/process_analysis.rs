@@ -200,7 +200,7 @@ impl Summariser {
         self.add_process(
             index,
             &process.state,
-            &process.reports.steps,
+            (&process.reports.steps, &process.reports.host),
             &process.steps,
             &process.reports.summary,
         );
@@ -255,7 +255,12 @@ impl Profile {
         ProcessResult { state, reports, collectives, .. }: &ProcessResult,
     ) {
         if let Some(gate) = &reports.gate {
-            self.add_process(index, state, gate, reports.summary.telemetry.throttling());
+            self.add_process(
+                index,
+                state,
+                (gate, &reports.steps),
+                reports.summary.telemetry.throttling(),
+            );
             self.add_transfers(collectives.as_ref());
         }
     }

@@ -1,7 +1,7 @@
 //! Device memory that grows from step to step.
 
 use rustc_hash::FxHashMap;
-use tracer_events::{Severity, Timestamp};
+use tracer_events::{Event, Severity, Timestamp};
 
 use super::evidence::{Evidence, Findings};
 use super::rules::GROWTH;
@@ -12,7 +12,7 @@ use crate::model::{GroupId, Observation, Observer, ProcessState, Scope, SiteId, 
 use crate::stacks;
 use crate::steps::Steps;
 use crate::tensors::{TensorObserver, main_caller};
-use crate::units::{bytes, counted};
+use crate::units::{bytes, counted, time};
 
 const MAX_SAMPLES: usize = 256;
 /// A trend needs this many steps, or without steps this many launches.
@@ -74,6 +74,8 @@ pub struct Growth {
     live: Journal<u64>,
     /// By site: when it held most, and how much.
     allocated: FxHashMap<SiteId, (Timestamp, u64)>,
+    /// When a capture window last opened.
+    resumed: Timestamp,
 }
 
 impl Observer for Growth {
@@ -98,6 +100,7 @@ impl Observer for Growth {
                     *most = (block.at, held);
                 }
             }
+            Observation::Other(Event::Resume(at)) => self.resumed = *at,
             _ => {}
         }
     }
@@ -184,21 +187,18 @@ impl Growth {
             bytes(first.live),
             bytes(last.live)
         );
-        match step {
+        let message = match &step {
+            // Memory is followed between capture windows, and steps and launches are not counted there.
+            _ if self.resumed > first.at => format!("{rise} in {}", time(last.at.since(first.at))),
             Some(step) => {
-                let each = bytes(grown / evidence.count.max(1));
-                findings.add(GROWTH, &evidence, format!("{rise}, by {each} for each {step}"));
+                format!("{rise}, by {} for each {step}", bytes(grown / evidence.count.max(1)))
             }
-            // One long forward pass looks the same.
-            None => {
-                findings
-                    .add(
-                        GROWTH,
-                        &evidence,
-                        format!("{rise} over {}", counted(evidence.count, "launch", "launches")),
-                    )
-                    .severity = Severity::Note
-            }
+            None => format!("{rise} over {}", counted(evidence.count, "launch", "launches")),
+        };
+        let finding = findings.add(GROWTH, &evidence, message);
+        // One long forward pass looks the same.
+        if step.is_none() {
+            finding.severity = Severity::Note;
         }
     }
 }

@@ -11,6 +11,8 @@ use crate::model::ProcessState;
 use crate::units::{counted, time};
 
 const LISTED: usize = 30;
+/// From this on, the headline says how long the first thread was at its place.
+const LONG_STAY_NS: u64 = 1_000_000_000;
 
 /// `alike` are at one place, in one state.
 fn line(state: &ProcessState, alike: &[&Seen], end: Timestamp) -> String {
@@ -60,8 +62,12 @@ pub fn report(findings: &mut Findings, host: &HostObserver) {
         details,
         ..Evidence::default()
     };
+    let stay = match end.since(*since) {
+        stay_ns @ LONG_STAY_NS.. => format!(", for {}", time(stay_ns)),
+        _ => String::new(),
+    };
     let message = format!(
-        "the process was killed, or is still running; it was last in {}, {}{}",
+        "the process was killed, or is still running; it was last in {}, {}{stay}{}",
         site.place,
         Waiting::Thread(sample.state).words(),
         host.threads.age(state)

@@ -108,14 +108,21 @@ fn notes(state: &ProcessState) -> impl Iterator<Item = String> {
             "a trace holds only part of its run, so unused contexts and foreign frees are not looked for",
         ),
         (
-            state.has_paused && !state.records("between-windows"),
+            state.has_paused && !state.records("between-windows") && !state.is_read_in_part(),
             "only capture windows were recorded, so a hang or a failure between them is not seen; the level production would show it",
         ),
         (
             state.is_sample(),
             "counts and times are those of the capture windows, which are a sample of the run",
         ),
-        (!state.records("gpu"), "GPU work was not recorded, so most rules of speed are blind"),
+        (
+            state.has_paused && state.is_read_in_part(),
+            "this is about the capture windows; for a hang or a failure between them, leave out --windows",
+        ),
+        (
+            !state.records("gpu") && !state.has_unread_windows(),
+            "GPU work was not recorded, so most rules of speed are blind",
+        ),
         (
             state.records("exact-counters"),
             "exact counters spoil timing, so the rules of speed may mislead",

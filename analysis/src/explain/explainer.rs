@@ -81,6 +81,12 @@ fn lack(state: &ProcessState, finder: &StepFinder, recorder: &Recorder) -> Optio
             "exact counters make its kernels run one at a time; record without them".into(),
         );
     }
+    if finder.has_only_pieces {
+        return Some(
+            "its capture windows hold only pieces of steps; make a window several steps long"
+                .into(),
+        );
+    }
     let error = recorder.failure().or(finder.failure()).or(state.order_failure.as_deref())?;
     Some(format!("a temporary file failed: {error}; set TMPDIR to a folder with room"))
 }
@@ -300,7 +306,7 @@ impl Explainer {
         });
         report.notes.extend(notes::of_job(&job, self.is_filtered, self.lacks_ranks));
         if self.has_paused {
-            report.notes.push("only the work of one capture window is replayed".into());
+            report.notes.push(notes::of_one_window(scale));
         }
         Ok(report)
     }

@@ -7,10 +7,12 @@ use super::model::job::Job;
 use super::record::window::Window;
 use super::report::{Advice, CriticalPath};
 use crate::host::Waiting;
-use crate::units::{counted, time};
+use crate::units::{counted, percent, time};
 
 /// With fewer in all, hardly any line has enough to be advised on.
 const FEW_SAMPLES: u64 = 30;
+/// A window whose steps differ less from the mean stands for all.
+const TYPICAL: f64 = 0.1;
 
 /// For a twentieth of its samples or more.
 pub fn waits_in_unseen_mpi(window: &Window) -> bool {
@@ -53,6 +55,19 @@ pub fn of_job(job: &Job, is_filtered: bool, lacks_ranks: bool) -> impl Iterator<
         ),
     ];
     notes.into_iter().filter(|(holds, _)| *holds).map(|(_, note)| note.into())
+}
+
+/// The replay's times were multiplied by `scale`, to fit the mean of all steady steps.
+pub fn of_one_window(scale: f64) -> String {
+    let note = "only the work of one capture window is replayed";
+    if (scale - 1.0).abs() <= TYPICAL {
+        return note.into();
+    }
+    let (by, than) =
+        (percent((1.0 / scale - 1.0).abs()), if scale < 1.0 { "longer" } else { "shorter" });
+    format!(
+        "{note}, and its steps are {by} {than} than the mean; every time here is scaled to that mean, and may be off by as much. To replay another window, choose it with --steps"
+    )
 }
 
 fn fixed_wait(path: &CriticalPath) -> Option<String> {

@@ -13,6 +13,7 @@ pub enum Caveat {
     BackwardBesideRanges,
     DeviceLaunches,
     MissingRanges,
+    ChanceWindows,
 }
 
 impl Caveat {
@@ -41,6 +42,10 @@ impl Caveat {
             }
             Self::DeviceLaunches => ("work that the GPU launches itself", "idle time"),
             Self::MissingRanges => ("missing ranges", "ranges and the work in them"),
+            Self::ChanceWindows => (
+                "capture windows that the clock closed",
+                "counts and sums of time, which depend on what falls into them; to gate on the time of a step, add --judge time",
+            ),
         }
     }
 
@@ -72,6 +77,17 @@ impl Caveat {
             Self::MissingRanges => {
                 range.is_some() || matches!(metric, Ranges | RangeGpuTime | RangeTime)
             }
+            // Contexts and memory are followed between the windows too.
+            Self::ChanceWindows => !matches!(
+                metric,
+                Processes
+                    | Contexts
+                    | LeakedBytes
+                    | PeakBytes
+                    | KernelTime
+                    | CopyTime
+                    | CommonShift
+            ),
         }
     }
 }

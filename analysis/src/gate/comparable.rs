@@ -35,6 +35,15 @@ fn forget_attributes(side: &mut RunSet) {
     }
 }
 
+/// The note on it, if either side has the caveat.
+pub fn note_on(caveat: Caveat, sides: [&RunSet; 2]) -> Option<String> {
+    let (name, figures) = caveat.words();
+    sides
+        .iter()
+        .any(|side| has(side, caveat))
+        .then(|| format!("a run has {name}; not compared: {figures}"))
+}
+
 /// Returns both sides, and notes on what is not compared.
 pub fn reduce(before: &RunSet, after: &RunSet) -> ([RunSet; 2], Vec<String>) {
     let (sides, mut caveats, mut notes) = ([before, after], Vec::new(), Vec::new());
@@ -49,9 +58,8 @@ pub fn reduce(before: &RunSet, after: &RunSet) -> ([RunSet; 2], Vec<String>) {
         }
     }
     for caveat in Caveat::OMITTED {
-        if any(&|side| has(side, caveat)) {
-            let (name, figures) = caveat.words();
-            notes.push(format!("a run has {name}; not compared: {figures}"));
+        if let Some(note) = note_on(caveat, sides) {
+            notes.push(note);
             caveats.push(caveat);
         }
     }

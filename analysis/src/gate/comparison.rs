@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use super::caveat::Caveat;
 use super::change::{Change, Verdict};
-use super::metric::Metric;
+use super::metric::{Metric, Subject};
 use super::policy::Policy;
 use super::run_set::RunSet;
 use super::sequence::{self, Divergence};
@@ -39,6 +40,11 @@ pub fn compare(before: &RunSet, after: &RunSet, policy: &Policy) -> Comparison {
         }
     }
     let mut changes: Vec<_> = policy.over_budget(after).collect();
+    // Such counts stay in the sides, since they weigh the kernels' times.
+    let by_chance = comparable::note_on(Caveat::ChanceWindows, [before, after]);
+    let is_judged =
+        |subject: &Subject| by_chance.is_none() || !Caveat::ChanceWindows.spoils(subject);
+    notes.extend(by_chance.clone());
     let ([before, after], left_out) = &comparable::reduce(before, after);
     notes.extend_from_slice(left_out);
     let (renames, before) = structure::follow_renames(before, after);
@@ -48,10 +54,12 @@ pub fn compare(before: &RunSet, after: &RunSet, policy: &Policy) -> Comparison {
         .keys()
         .chain(after.figures.keys())
         .filter(|subject| !subject.metric.is_time() && !policy.ignores(subject))
+        .filter(|subject| is_judged(subject))
         .collect();
     changes.extend(structure::compare(&counted, &before, after, policy));
-    let timed = timing::compare(&before, after, policy);
-    changes.extend(timed.changes);
+    let mut timed = timing::compare(&before, after, policy);
+    timed.detectable.retain(|one| is_judged(&one.subject));
+    changes.extend(timed.changes.into_iter().filter(|change| is_judged(&change.subject)));
     notes.extend(timed.notes);
 
     changes.sort_by_key(|change| {

@@ -16,6 +16,7 @@ use super::{first_release, shapes};
 use crate::audit::{Finding, RULES};
 use crate::collectives::ProcessParts;
 use crate::model::{ProcessState, ScopeId, kind_name};
+use crate::steps::StepFinder;
 use crate::summary::Throttling;
 
 const SEQUENCES: usize = 8;
@@ -95,7 +96,7 @@ impl Profile {
         &mut self,
         index: usize,
         state: &ProcessState,
-        observed: &GateObserver,
+        (observed, finder): (&GateObserver, &StepFinder),
         throttling: impl Iterator<Item = Throttling>,
     ) {
         let names = &mut ItemNames::new(state);
@@ -123,7 +124,7 @@ impl Profile {
         self.time(Subject::new(Metric::IdleTime, "all"), observed.idle_ns as f64, 0);
         self.count(Subject::new(Metric::Processes, "all"), (!observed.durations.is_empty()).into());
         self.add_state(index, state);
-        self.add_caveats(state, observed);
+        self.add_caveats(state, observed, finder);
         self.throttled.extend(throttling);
         self.warm_up = observed.warm_up;
     }
@@ -204,13 +205,14 @@ impl Profile {
         self.sequences.truncate(SEQUENCES);
     }
 
-    fn add_caveats(&mut self, state: &ProcessState, observed: &GateObserver) {
+    fn add_caveats(&mut self, state: &ProcessState, observed: &GateObserver, finder: &StepFinder) {
         let mut caveats = observed.caveats.clone();
         for (holds, caveat) in [
             (observed.unexplained_ns > observed.idle_ns / 20, Caveat::UnexplainedWaits),
             (state.has_backward_beside_ranges(), Caveat::BackwardBesideRanges),
             (state.omits(Omitted::DeviceLaunches), Caveat::DeviceLaunches),
             (state.omits(Omitted::Ranges), Caveat::MissingRanges),
+            (state.is_sample() && finder.has_chance_windows(), Caveat::ChanceWindows),
         ] {
             if holds {
                 caveats.insert(caveat);

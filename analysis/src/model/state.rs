@@ -96,6 +96,15 @@ impl ProcessState {
         self.choice.is_choosing && !self.records_gpu
     }
 
+    /// It goes on between its capture windows, and either those or the host's side of the run is read.
+    pub(crate) fn is_read_in_part(&self) -> bool {
+        self.choice.is_choosing
+    }
+
+    pub(crate) fn has_unread_windows(&self) -> bool {
+        self.has_host_alone() && self.choice.windows > 0
+    }
+
     /// Only its capture windows are read, and there are none.
     pub fn lacks_its_windows(&self) -> bool {
         self.records_gpu && self.never_opened_a_window()
@@ -124,7 +133,7 @@ impl ProcessState {
 
     /// It has several capture windows, and only those are read.
     pub(crate) fn is_sample(&self) -> bool {
-        self.resumes >= 3 && !self.has_host_alone()
+        self.resumes >= 2 && !self.has_host_alone()
     }
 
     /// What to add to a total of time, unless it is of the whole run.

@@ -1,18 +1,67 @@
 //! Steps at the edge of a capture window. One that opens or closes by the clock holds only a piece of them.
 
+use std::collections::BTreeSet;
+
+use tracer_events::{Span, ThreadId, Timestamp};
+
 use super::cut::{Step, StepJournal};
 use super::loops::{LEAST_TURNS, median};
-use super::sequence::MOST_SAMPLED;
+use super::sequence::{MOST_SAMPLED, Steps};
+use crate::model::Call;
 
 /// A piece takes less than this share of the usual time, or has fewer operations.
 const WHOLE_SHARE: f64 = 0.9;
+/// Two can be the program's doing, as where only some windows end with an evaluation.
+const DIFFERENT_ENDS: usize = 3;
+
+/// The trace does not say who closed a window. This keeps the signs that the program did not.
+#[derive(Default)]
+pub struct Closings {
+    /// When the last pause began.
+    pub last: Timestamp,
+    launcher: Option<ThreadId>,
+    /// One came while the thread that launches kernels was in a call.
+    pub have_cut_a_call: bool,
+}
+
+impl Closings {
+    #[inline]
+    pub fn add_call(&mut self, call: &Call) {
+        // A thread that only copies, as one that fetches input does, is not in step with the loop.
+        if call.launches() && !call.name.kind.copies() {
+            self.launcher = Some(call.thread);
+        }
+        self.have_cut_a_call |= (call.span.start < self.last && self.last < call.span.end)
+            && (call.launches() || call.name.kind.blocks())
+            && self.launcher == Some(call.thread);
+    }
+
+    /// Whether the last left only a piece of a range that has just ended.
+    pub fn have_cut(&self, range: Span) -> bool {
+        let recorded_ns = self.last.since(range.start);
+        recorded_ns > 0 && (recorded_ns as f64) < range.nanoseconds() as f64 * WHOLE_SHARE
+    }
+}
 
 /// Whether a pause lies among these operations, or at either end. `pauses` has the operation after each, in order.
 pub fn has_pause(pauses: &[u64], (first, end): (u64, u64)) -> bool {
     pauses.get(pauses.partition_point(|index| *index < first)).is_some_and(|index| *index <= end)
 }
 
-pub fn without_pieces(steps: StepJournal, pauses: &[u64]) -> StepJournal {
+/// Whether the windows end at different places in a step. Those that the program closes leave the same
+/// number of operations after their last step.
+pub fn end_anywhere(steps: &Steps) -> bool {
+    let (mut ends, mut rests) =
+        (steps.iter().map(|step| step.operations.1).peekable(), BTreeSet::new());
+    for &pause in &steps.pauses {
+        let last = std::iter::from_fn(|| ends.next_if(|end| *end <= pause)).last();
+        rests.extend(last.map(|end| pause - end));
+    }
+    rests.len() >= DIFFERENT_ENDS
+}
+
+/// `are_cut` says that the windows were not put around steps.
+pub fn without_pieces(steps: StepJournal, pauses: &[u64], are_cut: bool) -> StepJournal {
     if pauses.is_empty() {
         return steps;
     }
@@ -20,14 +69,17 @@ pub fn without_pieces(steps: StepJournal, pauses: &[u64]) -> StepJournal {
     let size = |step: &Step| step.operations.1 - step.operations.0;
     let inner = steps.iter_from(0).filter(|step| !is_at_edge(step));
     let inner = Vec::from_iter(inner.take(MOST_SAMPLED as usize));
-    if (inner.len() as u64) < LEAST_TURNS || steps.failure().is_some() {
+    // Too few tell nothing of how a whole step looks.
+    let are_few = (inner.len() as u64) < LEAST_TURNS;
+    if (are_few && !are_cut) || steps.failure().is_some() {
         return steps;
     }
     let usual_ns = median(inner.iter().map(|step| step.gpu.nanoseconds()));
     let (least_ns, least_size) =
         ((usual_ns as f64 * WHOLE_SHARE) as u64, median(inner.iter().map(size)));
     let is_piece = |step: &Step| {
-        is_at_edge(step) && (size(step) < least_size || step.gpu.nanoseconds() < least_ns)
+        is_at_edge(step)
+            && (are_few || size(step) < least_size || step.gpu.nanoseconds() < least_ns)
     };
     let mut whole = StepJournal::default();
     steps.iter_from(0).filter(|step| !is_piece(step)).for_each(|step| whole.add(step));

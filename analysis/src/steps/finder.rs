@@ -1,9 +1,9 @@
 //! Keeps, during the one pass, all that it takes to find the steps afterwards.
 
-use tracer_events::{Event, Timestamp};
+use tracer_events::{Event, Span};
 
 use super::calls::PacingCalls;
-use super::edges;
+use super::edges::{self, Closings};
 use super::gaps::Gaps;
 use super::operations::Operations;
 use super::ranges::{self, StepRanges};
@@ -20,8 +20,9 @@ pub struct StepFinder {
     /// Only of a trace that has [the host alone](ProcessState::has_host_alone).
     calls: Option<PacingCalls>,
     is_paused: bool,
-    /// When the last pause began.
-    paused: Timestamp,
+    closings: Closings,
+    /// There are no steps, since the capture windows hold only pieces of them.
+    pub has_only_pieces: bool,
     /// Once the pass is over.
     pub steps: Option<Steps>,
     /// That of the steps' own journal, which outlasts them.
@@ -37,14 +38,17 @@ impl Observer for StepFinder {
             Observation::Operation(operation) => {
                 // The GPU's work is recorded a moment before the window opens, and then lacks its call.
                 if self.is_paused && operation.launch.is_none() {
-                    self.operations.note_pause(operation.op.span.start.since(self.paused));
+                    self.operations.note_pause(operation.op.span.start.since(self.closings.last));
                 }
                 self.ranges.add_operation(self.operations.journal.len(), operation);
                 self.operations.add(state, operation);
             }
             Observation::Call(call) => match &mut self.calls {
                 Some(calls) => calls.add(state, call),
-                None => self.operations.note_call(state, call.name),
+                None => {
+                    self.closings.add_call(call);
+                    self.operations.note_call(state, call.name);
+                }
             },
             Observation::Other(Event::Process(_)) => {
                 self.calls = state.has_host_alone().then(PacingCalls::default);
@@ -53,12 +57,15 @@ impl Observer for StepFinder {
                 self.calls.iter_mut().for_each(|calls| calls.note_load(work.span.end));
             }
             Observation::RangeEnded(range, end) if state.groups.get(range.group).is_step => {
-                self.ranges.end_range(range, *end, self.operations.journal.len());
+                let is_cut = self.closings.have_cut(Span::new(range.annotation.at, *end));
+                self.ranges.end_range(range, *end, self.operations.journal.len(), is_cut);
             }
-            Observation::Other(Event::Pause(at)) => (self.is_paused, self.paused) = (true, *at),
+            Observation::Other(Event::Pause(at)) => {
+                (self.is_paused, self.closings.last) = (true, *at)
+            }
             Observation::Other(Event::Resume(at)) => {
                 self.is_paused = false;
-                self.operations.note_pause(at.since(self.paused));
+                self.operations.note_pause(at.since(self.closings.last));
             }
             _ => {}
         }
@@ -69,6 +76,8 @@ impl Observer for StepFinder {
             Some(calls) => self.find_on_host(calls, state),
             None => self.find(state),
         };
+        self.has_only_pieces =
+            self.steps.take_if(|steps| steps.count() == 0 && !steps.pauses.is_empty()).is_some();
     }
 }
 
@@ -85,14 +94,15 @@ impl StepFinder {
         let pauses = self.operations.pauses.iter().map(|(index, _)| *index);
         let pauses =
             Vec::from_iter(pauses.chain(self.is_paused.then(|| self.operations.journal.len())));
-        let classified = |steps, found_by, are_whole| {
-            let mut steps = Steps::new(edges::without_pieces(steps, &pauses), found_by, are_whole);
+        let classified = |steps, found_by, are_whole, are_cut| {
+            let mut steps =
+                Steps::new(edges::without_pieces(steps, &pauses, are_cut), found_by, are_whole);
             steps.pauses.clone_from(&pauses);
             steps
         };
         let by_repetition = || {
             let (steps, are_whole) = repetition::find(&self.operations)?;
-            Some(classified(steps, FoundBy::Repetition, are_whole))
+            Some(classified(steps, FoundBy::Repetition, are_whole, self.closings.have_cut_a_call))
         };
         let Some((group, work_ns)) = self.ranges.choose(state) else { return by_repetition() };
         let name = &state.groups.get(group).name;
@@ -104,7 +114,7 @@ impl StepFinder {
         {
             return Some(steps);
         }
-        Some(classified(by_ranges, FoundBy::Ranges(name.clone()), true))
+        Some(classified(by_ranges, FoundBy::Ranges(name.clone()), true, self.ranges.is_cut(group)))
     }
 
     fn find_on_host(&self, calls: &PacingCalls, state: &ProcessState) -> Option<Steps> {
@@ -116,6 +126,11 @@ impl StepFinder {
             }
             _ => Some(Steps::new(by_calls?, FoundBy::Repetition, true)),
         }
+    }
+
+    /// The capture windows pay no heed to the program, so it is chance how much of its work they hold.
+    pub fn has_chance_windows(&self) -> bool {
+        self.closings.have_cut_a_call || self.steps.as_ref().is_some_and(edges::end_anywhere)
     }
 
     /// Why a temporary file failed, so that there are no steps.

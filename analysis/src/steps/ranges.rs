@@ -26,6 +26,8 @@ struct Group {
     last_end: Timestamp,
     /// How many operations had started when the first range ended, and when the last did.
     operations: (u64, u64),
+    /// A capture window has closed amid one.
+    is_cut: bool,
 }
 
 #[derive(Default)]
@@ -61,14 +63,19 @@ impl Group {
 }
 
 impl StepRanges {
-    pub fn end_range(&mut self, range: &Range, end: Timestamp, operations: u64) {
+    pub fn end_range(&mut self, range: &Range, end: Timestamp, operations: u64, is_cut: bool) {
         let (start, group) = (range.annotation.at, self.groups.entry(range.group).or_default());
+        group.is_cut |= is_cut;
         group.overlapping += u64::from(start < group.last_end);
         group.operations =
             (if group.ended == 0 { operations } else { group.operations.0 }, operations);
         group.total_ns = group.total_ns.saturating_add(end.since(start));
         (group.ended, group.last_end) = (group.ended + 1, end);
         self.journal.add(start, (range.group, end.since(start)));
+    }
+
+    pub fn is_cut(&self, group: GroupId) -> bool {
+        self.groups[&group].is_cut
     }
 
     #[inline]

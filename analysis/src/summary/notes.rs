@@ -1,15 +1,32 @@
 //! What limits the summary's figures.
 
-use tracer_events::End;
+use tracer_events::{End, ThreadId, Timestamp};
 
 use super::observer::SummaryObserver;
+use crate::host::{HostObserver, Waiting};
 use crate::model::{LAUNCH_ATTRIBUTES, ProcessState};
 use crate::steps::{self, StepFinder};
 use crate::units::{counted, time};
 
+/// A killed process that stood at one place for less may just have been there.
+const STANDSTILL_NS: u64 = 2_000_000_000;
+
+/// It has no time in it, so that it is the same for all ranks at one place.
+fn standstill(state: &ProcessState, finder: &StepFinder, host: &HostObserver) -> Option<String> {
+    let seen = host.threads.seen.get(&ThreadId(state.process.pid))?;
+    // The main thread may only wait for others that do the work.
+    let last_step = finder.steps.as_ref().and_then(|steps| steps.span(steps.count()..=u64::MAX));
+    let work = finder.operations.span.into_iter().chain(last_step.map(|step| step.gpu));
+    let since = work.map(|span| span.end).fold(seen.since, Timestamp::max);
+    (state.end.is_none() && seen.sample.at.since(since) >= STANDSTILL_NS).then(|| {
+        let (place, doing) = (&seen.site.place, Waiting::Thread(seen.sample.state).words());
+        format!("it may have hung: for its last seconds it stayed in {place}, {doing}; see `tracer audit`")
+    })
+}
+
 pub fn of_process(
     state: &ProcessState,
-    finder: &StepFinder,
+    (finder, host): (&StepFinder, &HostObserver),
     observed: &SummaryObserver,
 ) -> Vec<String> {
     let mut notes = Vec::new();
@@ -17,6 +34,7 @@ pub fn of_process(
         let verdict = state.end.as_ref().map_or("cut short".into(), End::verdict);
         notes.push(format!("the trace is {verdict}"));
     }
+    notes.extend(standstill(state, finder, host));
     if let Some(End { lost, .. }) = &state.end
         && [lost.gpu_records, lost.missing_kernels, lost.untimed] != [0; 3]
     {
@@ -31,6 +49,9 @@ pub fn of_process(
         );
     } else if state.has_paused {
         notes.push("only capture windows were recorded".into());
+    }
+    if finder.has_only_pieces {
+        notes.push("the capture windows hold only pieces of steps, and the figures are of those pieces; make a window several steps long".into());
     }
     notes.extend(state.lack_of_gpu_work().map(String::from));
     if state.records("exact-counters") {

@@ -20,6 +20,7 @@ use super::tables::{Section, Sums, spread};
 use super::{memory, notes, telemetry};
 use crate::collectives::{Matcher, Overview};
 use crate::distribution::Distribution;
+use crate::host::HostObserver;
 use crate::kernel_lines::SampleSums;
 use crate::lines::LineSums;
 use crate::model::ProcessState;
@@ -87,7 +88,7 @@ impl Summariser {
         &mut self,
         index: usize,
         state: &ProcessState,
-        finder: &StepFinder,
+        observers: (&StepFinder, &HostObserver),
         steps: &StepsAndGaps,
         observed: &SummaryObserver,
     ) {
@@ -113,7 +114,7 @@ impl Summariser {
             telemetry.push(of_gpu);
         }
         let rows = ProcessRows {
-            notes: notes::of_process(state, finder, observed),
+            notes: notes::of_process(state, observers, observed),
             groups,
             rank: Rank { process: (&state.process).into(), time, collectives },
             lacks_gpu_work: state.lack_of_gpu_work().is_some(),

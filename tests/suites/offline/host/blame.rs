@@ -261,3 +261,27 @@ fn a_thread_of_the_tracers_is_not_among_the_programs() {
         "{audit:#}"
     );
 }
+
+#[test]
+fn the_summary_of_a_killed_program_says_if_it_stood_still() {
+    for (asleep, another_works, may_have_hung) in
+        [(3_000_000, false, true), (500_000, false, false), (3_000_000, true, false)]
+    {
+        let mut program = Program::python();
+        program.script.process.recorded.push("host-samples".into());
+        program.repeat(20, |program, _| _ = program.train(4).wait());
+        spend(&mut program, asleep, &[(MAIN, Sleeping, "nap@app.py:1")]);
+        if another_works {
+            program.script.on(OTHER);
+            program.train(4).wait();
+        }
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("killed.pftrace");
+        tracer_tests::simulated::write(&path, 0, program.script.cut_short());
+        let traced = Traced { path, facts: Facts::parse("") };
+        let notes = traced.json("summary")["notes"].to_string();
+        assert_eq!(notes.contains("it stayed in nap (app.py:1)"), may_have_hung, "{notes}");
+        let message = traced.json("audit")["findings"][0]["message"].to_string();
+        assert_eq!(message.contains("sleeping, for 3.00 s"), asleep > 1_000_000, "{message}");
+    }
+}

@@ -8,6 +8,7 @@ mod production;
 pub mod real;
 mod reporting;
 mod rules;
+mod sampled;
 
 use serde_json::Value;
 use tracer_tests::program::Program;

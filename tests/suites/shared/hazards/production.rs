@@ -161,6 +161,10 @@ pub fn windows_that_come_by_the_clock_time_a_sample_of_the_replays(machine: &Mac
         {
             assert!(report["notes"].to_string().contains("a sample of the run"), "{report:#}");
         }
+        for (flags, remedy) in [("--windows", "level production would"), ("", "was not recorded")] {
+            let notes = traced(&trace).json(&format!("audit {flags}"))["notes"].to_string();
+            assert!(level == "default" || !notes.contains(remedy), "{notes}");
+        }
         let said = traced(&trace).run("export --flame-graph gpu -o gpu.svg").stderr;
         assert!(said.contains("a sample of the run"), "{said}");
     }
