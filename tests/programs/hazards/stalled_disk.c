@@ -19,7 +19,7 @@ static long peak_kib(void) {
 int main(int count, char **words) {
   start_cuda();
   run(work, 1, 1000);
-  sleep_ms(400);
+  sleep_ms(1000);
   stalled = 1;
   for (int half = 0; half < 2; half++) {
     for (long left = atol(words[1]) / 2; left > 0; left -= 1000) run(work, 1, 1000);

@@ -33,6 +33,14 @@ pub fn built(name: &str) -> PathBuf {
     folder.join(name)
 }
 
+/// For a tool that takes all the cores that it gets. The traced programs beside it have deadlines, such as
+/// half a second for reading their symbols.
+pub fn at_low_priority(program: &Path) -> Command {
+    let mut nice = Command::new("nice");
+    nice.arg(program);
+    nice
+}
+
 /// One of the scripts in `tests/tools/perfetto`, with what it needs installed.
 pub fn tool(script: &str) -> Command {
     static INSTALLED: Once = Once::new();
@@ -43,7 +51,7 @@ pub fn tool(script: &str) -> Command {
     });
     let packed_node = folder.join("node");
     let mut command =
-        Command::new(if packed_node.exists() { &packed_node } else { Path::new("node") });
+        at_low_priority(if packed_node.exists() { &packed_node } else { Path::new("node") });
     command.arg(repository("tests/tools/perfetto").join(script)).arg(folder);
     command
 }

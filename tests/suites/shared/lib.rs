@@ -20,7 +20,7 @@ mod trace;
 pub use expect::{
     complete, complete_with_warnings, consistent, loads_cleanly, same_counts_as_nsys,
 };
-pub use kit::{built, repository, tool};
+pub use kit::{at_low_priority, built, repository, tool};
 pub use run::{Facts, Run};
 pub use scenario::{SCENARIOS, Scenario, nsys_counts, nvcc, oracle};
 pub use scrub::scrub;

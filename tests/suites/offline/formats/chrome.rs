@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 use tracer_tests::reports::Traced;
-use tracer_tests::{Trace, repository, simulated};
+use tracer_tests::{Trace, at_low_priority, repository, simulated};
 
 use super::engines::blocks;
 use super::{fails_to_write, refuses, succeeds};
@@ -15,7 +15,7 @@ fn holistic_analysis(folder: &Path) -> Value {
     let installed = Command::new(repository("tests/tools/tables/setup")).arg("hta").status();
     assert!(installed.unwrap().success());
     let page = std::fs::read_to_string(repository("docs/chrome-json.md")).unwrap();
-    let mut python = Command::new(repository("target/tools/hta/bin/python"));
+    let mut python = at_low_priority(&repository("target/tools/hta/bin/python"));
     python.arg(repository("tests/tools/oracles/hta_figures.py")).arg(blocks(&page, "python")[0]);
     let output = python.current_dir(folder).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));

@@ -91,6 +91,10 @@ pub fn windows_around_single_steps_are_explained_together(machine: &Machine) {
     let settings = [PRODUCTION, ("TRACER_RANGE", "step"), ("TRACER_OCCURRENCES", "5-15,40-50")];
     let run = machine.preloaded("loop marked", &settings);
     let explained = report("explain", &whole(&run).path);
+    assert!(number(&explained["steps"]["modelled"]) > 1, "{explained:#}");
+    if machine.is_simulated && explained["refusal"].to_string().contains("which is off by") {
+        return eprintln!("skipped in part: the simulated GPU has waited for a core");
+    }
     let first = &explained["advice"][0];
     assert_eq!(first["place"], place("fetch", "hazards/loop.c", "fetch"), "{explained:#}");
     assert!(

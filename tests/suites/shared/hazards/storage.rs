@@ -95,7 +95,8 @@ pub fn the_limit_keeps_the_newest_and_what_is_alive(machine: &Machine) {
             "1|1",
         );
         trace.expect("select name, dur > 0 from timeline where category = 'nvtx'", "storm|1");
-        trace.expect("select ts - trace_start() < 500000000 from slice where name = 'What came before is left out'", 1);
+        // What is left out is most of the run, and takes no room on the timeline.
+        trace.expect("select ts - trace_start() < trace_dur() / 2 from slice where name = 'What came before is left out'", 1);
         assert_eq!(run.status.success(), !line.ends_with("killed"), "{}", run.status);
         if run.status.success() {
             assert_eq!(run.files(), ["t.pftrace"]);
