@@ -189,7 +189,10 @@ impl Growth {
         );
         let message = match &step {
             // Memory is followed between capture windows, and steps and launches are not counted there.
-            _ if self.resumed > first.at => format!("{rise} in {}", time(last.at.since(first.at))),
+            _ if self.resumed > first.at => {
+                evidence.count = 1;
+                format!("{rise} in {}", time(last.at.since(first.at)))
+            }
             Some(step) => {
                 format!("{rise}, by {} for each {step}", bytes(grown / evidence.count.max(1)))
             }

@@ -44,7 +44,7 @@ impl Caveat {
             Self::MissingRanges => ("missing ranges", "ranges and the work in them"),
             Self::ChanceWindows => (
                 "capture windows that the clock closed",
-                "counts and sums of time, which depend on what falls into them; to gate on the time of a step, add --judge time",
+                "the numbers of launches, copies and calls, and sums of time, which depend on what falls into them",
             ),
         }
     }
@@ -84,6 +84,7 @@ impl Caveat {
                     | Contexts
                     | LeakedBytes
                     | PeakBytes
+                    | Findings
                     | KernelTime
                     | CopyTime
                     | CommonShift

@@ -7,7 +7,7 @@ use super::run_set::{RunSet, Values};
 use super::{first_release, shapes};
 use crate::model::{COLLECTIVES, LAUNCH_ATTRIBUTES};
 
-fn has(side: &RunSet, caveat: Caveat) -> bool {
+pub fn has(side: &RunSet, caveat: Caveat) -> bool {
     side.figures.get(&caveat.subject()).is_some_and(|values| values.most() > 0)
 }
 

@@ -42,8 +42,10 @@ pub fn compare(before: &RunSet, after: &RunSet, policy: &Policy) -> Comparison {
     let mut changes: Vec<_> = policy.over_budget(after).collect();
     // Such counts stay in the sides, since they weigh the kernels' times.
     let by_chance = comparable::note_on(Caveat::ChanceWindows, [before, after]);
-    let is_judged =
-        |subject: &Subject| by_chance.is_none() || !Caveat::ChanceWindows.spoils(subject);
+    let is_judged = |subject: &Subject| {
+        let is_new_failure = subject.metric == Metric::FailedCalls && before.median(subject) == 0;
+        by_chance.is_none() || !Caveat::ChanceWindows.spoils(subject) || is_new_failure
+    };
     notes.extend(by_chance.clone());
     let ([before, after], left_out) = &comparable::reduce(before, after);
     notes.extend_from_slice(left_out);

@@ -226,6 +226,11 @@ impl Profile {
             self.omissions.insert(
                 "only capture windows were recorded, so the figures are a sample of the run".into(),
             );
+            if finder.steps.is_none() {
+                self.omissions.insert(
+                    "the windows hold no steps, so the time of a run and its idle time include the time between them".into(),
+                );
+            }
         }
     }
 

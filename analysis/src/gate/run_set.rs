@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use super::caveat::Caveat;
+use super::comparable;
 use super::environment::Environment;
 use super::metric::{Metric, Subject};
 use super::profile::Profile;
@@ -97,6 +99,11 @@ impl RunSet {
     pub fn throttling(&self) -> Option<String> {
         let Throttling { reason, share } = self.throttled.as_ref()?;
         Some(format!("a GPU was throttled by {reason} for {} of a run", units::percent(*share)))
+    }
+
+    /// The clock closed the capture windows of some run, so it is chance how much work they hold.
+    pub fn has_chance_windows(&self) -> bool {
+        comparable::has(self, Caveat::ChanceWindows)
     }
 
     /// The fewest that any run has.

@@ -13,7 +13,9 @@ use super::causes::{CauseId, CauseSums, Causes, Sum};
 use super::cpu_times::CpuTimes;
 use super::threads::Threads;
 use crate::journal::Journal;
-use crate::model::{Call, HostState, Observation, Observer, Operation, ProcessState};
+use crate::model::{
+    BETWEEN_WINDOWS, Call, HostState, Observation, Observer, Operation, ProcessState,
+};
 
 /// A gap's share of one cause. Its time in the journal is the gap's start.
 #[derive(Clone, Copy, Encode, Decode)]
@@ -86,6 +88,10 @@ impl HostObserver {
                 self.open_gpu(state, context)
             }
             Event::Resume(at) => {
+                if !state.records(BETWEEN_WINDOWS) {
+                    // They may have been anywhere meanwhile.
+                    self.threads.seen.values_mut().for_each(|seen| seen.since = *at);
+                }
                 for gpu in self.gpus.values_mut() {
                     *gpu = Gpu { busy_until: gpu.busy_until.max(*at), ..Gpu::default() };
                 }

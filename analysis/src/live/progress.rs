@@ -9,8 +9,8 @@ use tracer_events::{
 use crate::audit::is_out_of_memory;
 use crate::model::CallKind;
 
-/// Fewer windows or steps can be missed by chance.
-const LEAST_MISSED: u64 = 3;
+/// Empty windows in a row mean a hang once they are less likely than this.
+const BY_CHANCE: f64 = 1e-4;
 
 /// A process advances when it launches anything, and when work of its finishes on a GPU. Where launches
 /// of kernels are not recorded, its waits, its collectives and its ranges count too.
@@ -41,6 +41,8 @@ pub struct Progress {
     earlier_quiet_ns: u64,
     /// How many capture windows have opened.
     pub windows: u64,
+    /// How many of those have closed without its advancing.
+    all_empty: u64,
     /// How many in a row have closed without its advancing, and the time from the first to the last.
     empty_windows: Option<(u64, Span)>,
     /// How many recorded calls each thread is in.
@@ -88,6 +90,7 @@ impl Progress {
                 if let Some(resumed) = self.resumed.filter(|_| self.had_empty_window()) {
                     let (count, since) =
                         self.empty_windows.map_or((0, resumed), |(count, all)| (count, all.start));
+                    self.all_empty += 1;
                     self.empty_windows = Some((count + 1, Span::new(since, *at)));
                 }
             }
@@ -186,14 +189,16 @@ impl Progress {
         self.quiet_until(self.latest.plus(unheard_ns))
     }
 
-    /// For how long window after window has been empty, with the time between them. 0 until they have had
-    /// room for several steps of `step_ns`.
-    pub fn empty_windows_ns(&self, step_ns: u64) -> u64 {
-        let had_room = self.earlier_quiet_ns >= step_ns.saturating_mul(LEAST_MISSED);
-        match self.empty_windows {
-            Some((LEAST_MISSED.., all)) if had_room => all.nanoseconds(),
-            _ => 0,
-        }
+    /// For how long window after window has been empty, with the time between them. 0 while that may be
+    /// chance, as for a server that is often idle.
+    pub fn empty_windows_ns(&self) -> u64 {
+        let Some((count, all)) = self.empty_windows.filter(|_| self.advanced.is_some()) else {
+            return 0;
+        };
+        // Laplace's rule of succession, over the windows before these.
+        let (earlier, empty) = (self.windows.saturating_sub(count), self.all_empty - count);
+        let chance = (empty + 1) as f64 / (earlier + 2) as f64;
+        if chance.powf(count as f64) < BY_CHANCE { all.nanoseconds() } else { 0 }
     }
 
     /// It did not advance in its latest capture window.

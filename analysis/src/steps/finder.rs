@@ -1,6 +1,6 @@
 //! Keeps, during the one pass, all that it takes to find the steps afterwards.
 
-use tracer_events::{Event, Span};
+use tracer_events::{Event, Span, Timestamp};
 
 use super::calls::PacingCalls;
 use super::edges::{self, Closings};
@@ -20,6 +20,7 @@ pub struct StepFinder {
     /// Only of a trace that has [the host alone](ProcessState::has_host_alone).
     calls: Option<PacingCalls>,
     is_paused: bool,
+    resumed: Option<Timestamp>,
     closings: Closings,
     /// There are no steps, since the capture windows hold only pieces of them.
     pub has_only_pieces: bool,
@@ -46,7 +47,7 @@ impl Observer for StepFinder {
             Observation::Call(call) => match &mut self.calls {
                 Some(calls) => calls.add(state, call),
                 None => {
-                    self.closings.add_call(call);
+                    self.closings.add_call(state, call);
                     self.operations.note_call(state, call.name);
                 }
             },
@@ -61,10 +62,11 @@ impl Observer for StepFinder {
                 self.ranges.end_range(range, *end, self.operations.journal.len(), is_cut);
             }
             Observation::Other(Event::Pause(at)) => {
-                (self.is_paused, self.closings.last) = (true, *at)
+                self.is_paused = true;
+                self.closings.add(self.resumed, *at);
             }
             Observation::Other(Event::Resume(at)) => {
-                self.is_paused = false;
+                (self.is_paused, self.resumed) = (false, Some(*at));
                 self.operations.note_pause(at.since(self.closings.last));
             }
             _ => {}
@@ -95,9 +97,10 @@ impl StepFinder {
         let pauses =
             Vec::from_iter(pauses.chain(self.is_paused.then(|| self.operations.journal.len())));
         let classified = |steps, found_by, are_whole, are_cut| {
+            let pause_anywhere = edges::end_anywhere(&steps, &pauses);
             let mut steps =
                 Steps::new(edges::without_pieces(steps, &pauses, are_cut), found_by, are_whole);
-            steps.pauses.clone_from(&pauses);
+            (steps.pauses, steps.pause_anywhere) = (pauses.clone(), pause_anywhere);
             steps
         };
         let by_repetition = || {
@@ -130,7 +133,8 @@ impl StepFinder {
 
     /// The capture windows pay no heed to the program, so it is chance how much of its work they hold.
     pub fn has_chance_windows(&self) -> bool {
-        self.closings.have_cut_a_call || self.steps.as_ref().is_some_and(edges::end_anywhere)
+        let pause_anywhere = self.steps.as_ref().is_some_and(|steps| steps.pause_anywhere);
+        self.closings.are_equally_long() && (self.closings.have_cut_a_call || pause_anywhere)
     }
 
     /// Why a temporary file failed, so that there are no steps.

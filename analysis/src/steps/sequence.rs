@@ -48,6 +48,8 @@ pub struct Steps {
     pub slow_is_usual: bool,
     /// The operation after each pause between capture windows.
     pub(super) pauses: Vec<u64>,
+    /// Those come at different places in a step.
+    pub(super) pause_anywhere: bool,
 }
 
 /// The median, and the median distance from it.
@@ -107,6 +109,7 @@ impl Steps {
             slow,
             slow_is_usual,
             pauses: Vec::new(),
+            pause_anywhere: false,
         }
     }
 

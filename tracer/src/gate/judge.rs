@@ -15,6 +15,11 @@ pub fn judge(before: &Measured, after: &Measured, config: &Config) -> Result<Ful
             [before, after].iter().all(|side| side.runs.environment.records("gpu")),
             "to judge by time, GPU work must be recorded; use --record default"
         );
+        ensure!(
+            full.steps.is_some()
+                || [before, after].iter().all(|side| !side.runs.has_chance_windows()),
+            "a sample of the run can be judged only by the time of a step, and these runs have no step in common; make a capture window several steps long"
+        );
         full.judge_by_time(before, after, &config.check.policy());
     }
     Ok(full)

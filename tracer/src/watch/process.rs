@@ -268,9 +268,8 @@ impl WatchedProcess {
         if self.follower.ending.is_some() {
             return 0;
         }
-        let sampled_ns =
-            self.history.usual_ns().map_or(0, |step_ns| self.progress.empty_windows_ns(step_ns));
-        self.progress.quiet_ns(nanoseconds(self.follower.silence())).max(sampled_ns)
+        let unheard_ns = nanoseconds(self.follower.silence());
+        self.progress.quiet_ns(unheard_ns).max(self.progress.empty_windows_ns())
     }
 
     /// Without steps, nothing says that it would have made a recorded call by now.

@@ -285,3 +285,20 @@ fn the_summary_of_a_killed_program_says_if_it_stood_still() {
         assert_eq!(message.contains("sleeping, for 3.00 s"), asleep > 1_000_000, "{message}");
     }
 }
+
+#[test]
+fn a_stay_does_not_reach_back_into_an_earlier_window() {
+    let mut program = Program::python();
+    program.script.process.recorded.push("host-samples".into());
+    for _ in 0..2 {
+        let (closed, opened) = (at(program.now), at(program.work(60_000_000).now));
+        program.script.add(Event::Pause(closed)).add(Event::Resume(opened));
+        spend(&mut program, 100_000, &[(MAIN, Sleeping, "nap@app.py:1")]);
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("killed.pftrace");
+    tracer_tests::simulated::write(&path, 0, program.script.cut_short());
+    let audit = Traced { path, facts: Facts::parse("") }.json("audit");
+    let finding = audit["findings"][0].to_string();
+    assert!(finding.contains("sleeping, for 99.5 ms"), "{finding}");
+}

@@ -74,6 +74,8 @@ fn no_other_pace_is_taken_for_the_step() {
     }
 }
 
+const UNEVEN_MS: [u64; 10] = [30, 400, 90, 250, 100, 330, 150, 120, 420, 160];
+
 /// Each loop has its thread, its call, and some phases of so many turns of so many milliseconds. Thread 7 is the main one.
 type Loop<'a> = (u32, &'a str, &'a [(u64, u64)]);
 
@@ -81,10 +83,10 @@ type Loop<'a> = (u32, &'a str, &'a [(u64, u64)]);
 fn the_step_is_the_main_threads_innermost_loop_that_fills_most_time() {
     const WAIT: &str = "cudaStreamSynchronize";
     const OTHER: &str = "cudaEventSynchronize";
-    let requests = [30, 400, 90, 250, 20, 330, 150, 60, 420, 200];
-    let serving = Vec::from_iter(requests.into_iter().flat_map(|wait| [(1, wait), (19, 4)]));
+    let serving =
+        Vec::from_iter(UNEVEN_MS.repeat(4).into_iter().flat_map(|wait| [(1, wait), (19, 4)]));
     let cases: [(&str, &[Loop], u64, u64); 7] = [
-        ("serves requests", &[(7, WAIT, &serving)], 199, 4),
+        ("serves requests", &[(7, WAIT, &serving)], 799, 4),
         ("logs every tenth", &[(7, WAIT, &[(100, 20)]), (7, OTHER, &[(10, 200)])], 99, 20),
         (
             "evaluates at the end",
@@ -124,4 +126,17 @@ fn the_step_is_the_main_threads_innermost_loop_that_fills_most_time() {
             "{name}"
         );
     }
+}
+
+#[test]
+fn quick_waits_in_uneven_bursts_are_no_steps() {
+    let (mut script, mut now) = (Script::default(), 0);
+    for pause in UNEVEN_MS.repeat(4) {
+        now += pause * 1000;
+        for _ in 0..20 {
+            script.call("cudaStreamSynchronize", now, now + 50);
+            now += 100;
+        }
+    }
+    assert!(steps_of_host(script.whole().collect()).is_none());
 }

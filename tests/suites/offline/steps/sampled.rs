@@ -5,6 +5,7 @@ use tracer_events::Event;
 use tracer_tests::program::{EMBEDDING, Program, elementwise, training_step};
 use tracer_tests::reports::{list, number};
 use tracer_tests::script::at;
+use tracer_tests::simulated;
 
 use super::{folder, looping};
 
@@ -32,6 +33,18 @@ fn sampled(steps: u64, length: u64, earlier: u64) -> Program {
     })
 }
 
+/// The program closes each window, while another thread waits for a kernel of its own.
+fn beside_a_loader(steps: u64) -> Program {
+    looping(4, |program, _| {
+        program.repeat(steps, |program, _| _ = step(program.work(2000), 1000));
+        let now = program.work(100).now;
+        program.script.on(8);
+        program.upload().launch("convert(int)", 10);
+        program.script.call("cudaStreamSynchronize", now + 20, now + 500).on(7);
+        pause(program.work(100), 0)
+    })
+}
+
 #[test]
 fn windows_that_are_shorter_than_a_step_give_no_steps() {
     let in_a_wait = sampled(1, 1000, 2000);
@@ -46,13 +59,7 @@ fn windows_that_are_shorter_than_a_step_give_no_steps() {
             assert!(said.to_string().contains("only pieces of steps"), "{said}");
         }
     }
-    let beside_a_loader = looping(4, |program, _| {
-        let now = step(program.work(2000), 1000).work(100).now;
-        program.script.on(8);
-        program.upload().script.call("cudaStreamSynchronize", now + 10, now + 500).on(7);
-        pause(program.work(100), 0)
-    });
-    for around_steps in [sampled(1, 1000, 0), beside_a_loader] {
+    for around_steps in [sampled(1, 1000, 0), beside_a_loader(1)] {
         let summary = folder(&[&around_steps]).json("summary .");
         assert!(number(&summary["steps"]["count"]) >= 3, "{summary:#}");
         assert!(!summary["notes"].to_string().contains("pieces"));
@@ -61,18 +68,37 @@ fn windows_that_are_shorter_than_a_step_give_no_steps() {
 
 #[test]
 fn counts_gate_only_if_the_program_closes_the_windows() {
-    // Its host never waits, so only the places at which the windows end show the clock.
-    let never_waiting = |steps| {
+    // Its host never waits. A window ends with a different number of launches after its last step.
+    let with_rests = |steps: u64, more_in_each: u64| {
         looping(4, |program, window| {
+            let steps = steps + more_in_each * window;
             program.repeat(steps, |program, _| _ = program.train(4).work(training_step(4)));
             let begun = [EMBEDDING, &elementwise("Position"), "layer_norm(int)"];
             pause(program.upload().launch_all(&begun[..window as usize], 10).work(1000), 0)
         })
     };
+    // The last marked step of each window is smaller than the others, and by a different amount.
+    let with_small_steps = |steps: u64| {
+        looping(4, |program, window| {
+            program.repeat(steps, |program, index| {
+                let kernels = if index + 1 == steps { 1 + window } else { 6 };
+                program.range("step", |program| {
+                    program
+                        .repeat(kernels, |program, _| _ = program.launch("work(int)", 100))
+                        .wait()
+                });
+            });
+            pause(program, 0)
+        })
+    };
     for (fewer, more, status) in [
         (sampled(9, 1000, 0), sampled(10, 1000, 0), 1),
+        (beside_a_loader(9), beside_a_loader(10), 1),
+        (with_small_steps(9), with_small_steps(10), 1),
+        // Windows that differ in length are not the clock's.
+        (with_rests(9, 5), with_rests(10, 5), 1),
+        (with_rests(9, 0), with_rests(10, 0), 0),
         (sampled(9, 1000, 2000), sampled(10, 1000, 2000), 0),
-        (never_waiting(9), never_waiting(10), 0),
     ] {
         let folder = folder(&[&fewer, &more]);
         folder.text("baseline a.pftrace -o base.toml", 0);
@@ -83,10 +109,12 @@ fn counts_gate_only_if_the_program_closes_the_windows() {
 
 #[test]
 fn times_gate_though_the_clock_closes_the_windows() {
-    let mut runs = [(9, 1000), (10, 1000), (9, 1000), (8, 1500), (7, 1500), (7, 1500)]
-        .map(|(steps, length)| sampled(steps, length, 2000));
-    (1..).zip(&mut runs).for_each(|(pid, run)| run.script.process.pid = pid);
-    let folder = folder(&runs.each_ref());
+    let runs = [(9, 1000), (10, 1000), (9, 1000), (8, 1500), (7, 1500), (7, 1500)];
+    let folder = folder(&[]);
+    for (name, (steps, length)) in ('a'..).zip(runs) {
+        let path = folder.path().join(format!("{name}.pftrace"));
+        simulated::write(&path, name.into(), sampled(steps, length, 2000).script.whole());
+    }
     folder.text("baseline a.pftrace b.pftrace c.pftrace -o base.toml", 0);
     let check = "check -b base.toml d.pftrace e.pftrace f.pftrace";
     let verdicts = folder.json(check);
@@ -131,4 +159,23 @@ fn explain_says_when_its_window_is_unlike_the_others() {
         assert_eq!(notes.contains("longer than the mean"), is_unlike, "{explanation:#}");
         assert!(notes.contains("one capture window"), "{notes}");
     }
+}
+
+#[test]
+fn pieces_of_steps_are_not_judged_by_time() {
+    let folder = folder(&[&sampled(1, 1000, 2000), &sampled(1, 1500, 2000)]);
+    let diff = "diff a.pftrace b.pftrace";
+    assert!(folder.text(diff, 0).contains("include the time between them"));
+    assert!(folder.text(&format!("{diff} --judge time"), 2).contains("several steps long"));
+}
+
+#[test]
+fn a_new_failure_gates_though_the_clock_closes_the_windows() {
+    let mut failing = sampled(9, 1000, 2000);
+    failing
+        .script
+        .begin("cudaMemset", failing.now, None)
+        .end(failing.now + 10, Some("cudaErrorInvalidValue"));
+    let said = folder(&[&sampled(10, 1000, 2000), &failing]).text("diff a.pftrace b.pftrace", 1);
+    assert!(said.contains("failed calls of cudaMemset: 0 → 1"), "{said}");
 }

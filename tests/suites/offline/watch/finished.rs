@@ -113,16 +113,18 @@ fn a_stall_of_one_rank_is_one_incident_that_names_it() {
 
 #[test]
 fn empty_windows_add_up_to_a_hang_with_the_time_between_them() {
-    // The windows have 0.2 s in all, in which a long step need not have launched anything.
-    for (step_us, state) in [(10_000, "hung"), (200_000, "not-recording")] {
+    // The last 15 windows are empty. Before them, it works in all, or as a server does in every third.
+    for (busy_every, state) in [(1, "hung"), (3, "not-recording")] {
         let (folder, mut program) = (tempfile::tempdir().unwrap(), Program::python());
         program.script.process.host = "elsewhere".into();
-        program.repeat(40, |program, _| _ = program.launch("work(int)", step_us).read_back());
-        program.script.add(Event::Pause(at(program.now)));
-        program.repeat(20, |program, _| {
+        program.script.add(Event::Pause(at(0)));
+        program.repeat(46, |program, window| {
             let opened = program.work(5_000_000).now;
-            program.script.add(Event::Resume(at(opened))).add(Event::Pause(at(opened + 10_000)));
-            program.script.add(Event::Watermark(at(opened + 10_000)));
+            program.script.add(Event::Resume(at(opened)));
+            let steps = if window <= 30 && window % busy_every == 0 { 8 } else { 0 };
+            program.repeat(steps, |program, _| _ = program.launch("work(int)", 1000).read_back());
+            let closed = at(opened + 10_000);
+            program.script.add(Event::Pause(closed)).add(Event::Watermark(closed));
         });
         simulated::write(&folder.path().join("t.pftrace"), 0, program.script.cut_short());
         let mut watch = Watch::start(folder.path(), "t.pftrace --from-start");

@@ -90,9 +90,12 @@ pub fn a_window_in_production_reads_as_one_at_the_default_level(machine: &Machin
 pub fn windows_around_single_steps_are_explained_together(machine: &Machine) {
     let settings = [PRODUCTION, ("TRACER_RANGE", "step"), ("TRACER_OCCURRENCES", "5-15,40-50")];
     let run = machine.preloaded("loop marked", &settings);
-    let explained = report("explain", &whole(&run).path);
+    let trace = whole(&run);
+    let explained = report("explain", &trace.path);
     assert!(number(&explained["steps"]["modelled"]) > 1, "{explained:#}");
-    if machine.is_simulated && explained["refusal"].to_string().contains("which is off by") {
+    // Its kernels take half a millisecond.
+    let late = trace.rows("select 1 from slice where name = 'cuCtxSynchronize' and dur > 2000000");
+    if machine.is_simulated && !late.is_empty() && !explained["refusal"].is_null() {
         return eprintln!("skipped in part: the simulated GPU has waited for a core");
     }
     let first = &explained["advice"][0];
