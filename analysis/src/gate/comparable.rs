@@ -7,13 +7,9 @@ use super::run_set::{RunSet, Values};
 use super::{first_release, shapes};
 use crate::model::{COLLECTIVES, LAUNCH_ATTRIBUTES};
 
-pub fn has(side: &RunSet, caveat: Caveat) -> bool {
-    side.figures.get(&caveat.subject()).is_some_and(|values| values.most() > 0)
-}
-
 /// The release that began to record launch attributes also made the corrections.
 fn may_be_uncorrected(side: &RunSet, caveat: Caveat) -> bool {
-    !side.environment.records(LAUNCH_ATTRIBUTES) && !has(side, caveat)
+    !side.environment.records(LAUNCH_ATTRIBUTES) && !side.has(caveat)
 }
 
 /// A later rule has a figure, if only 0, wherever it was looked for.
@@ -40,7 +36,7 @@ pub fn note_on(caveat: Caveat, sides: [&RunSet; 2]) -> Option<String> {
     let (name, figures) = caveat.words();
     sides
         .iter()
-        .any(|side| has(side, caveat))
+        .any(|side| side.has(caveat))
         .then(|| format!("a run has {name}; not compared: {figures}"))
 }
 
@@ -49,7 +45,7 @@ pub fn reduce(before: &RunSet, after: &RunSet) -> ([RunSet; 2], Vec<String>) {
     let (sides, mut caveats, mut notes) = ([before, after], Vec::new(), Vec::new());
     let any = |holds: &dyn Fn(&RunSet) -> bool| sides.into_iter().any(holds);
     for caveat in Caveat::CORRECTED {
-        if any(&|side| has(side, caveat)) && any(&|side| may_be_uncorrected(side, caveat)) {
+        if any(&|side| side.has(caveat)) && any(&|side| may_be_uncorrected(side, caveat)) {
             let (name, figures) = caveat.words();
             notes.push(format!(
                 "one side has {name}, which the other may not have recorded; not compared: {figures}"

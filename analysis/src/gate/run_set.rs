@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use super::caveat::Caveat;
-use super::comparable;
 use super::environment::Environment;
 use super::metric::{Metric, Subject};
 use super::profile::Profile;
@@ -101,9 +100,13 @@ impl RunSet {
         Some(format!("a GPU was throttled by {reason} for {} of a run", units::percent(*share)))
     }
 
+    pub(super) fn has(&self, caveat: Caveat) -> bool {
+        self.figures.get(&caveat.subject()).is_some_and(|values| values.most() > 0)
+    }
+
     /// The clock closed the capture windows of some run, so it is chance how much work they hold.
     pub fn has_chance_windows(&self) -> bool {
-        comparable::has(self, Caveat::ChanceWindows)
+        self.has(Caveat::ChanceWindows)
     }
 
     /// The fewest that any run has.
