@@ -29,6 +29,13 @@ pub struct ProcessResult {
     collectives: Option<ProcessParts>,
 }
 
+// Other programs may share these between threads, and any private field could take that away.
+const _: () = {
+    const fn is_shareable<T: Send + Sync>() {}
+    is_shareable::<ProcessAnalysis>();
+    is_shareable::<ProcessResult>();
+};
+
 impl ProcessAnalysis {
     pub fn new(filter: Filter) -> Self {
         Self { model: Model::new(filter), reports: Reports::default() }

@@ -4,8 +4,8 @@
 //! in memory then waits in a temporary file.
 
 use std::io;
-use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 use tracer_events::{Annotation, CallBegin, CallEnd, Event, ThreadId, Timestamp};
@@ -30,8 +30,9 @@ pub struct EventOrder {
     batches: Batches,
     /// How many events those have room for.
     in_memory: usize,
-    /// The events of batches that nothing needs any more.
-    spent: (Sender<Vec<Event>>, Receiver<Vec<Event>>),
+    give_back: Sender<Vec<Event>>,
+    /// The events of batches that nothing needs any more. The mutex is never locked: it makes this `Sync`.
+    spent: Mutex<Receiver<Vec<Event>>>,
     /// In the order of the file.
     waiting: Vec<Position>,
     due: Vec<Position>,
@@ -51,12 +52,14 @@ impl Default for EventOrder {
     fn default() -> Self {
         let (loose, waiting, due, sorted, unspilled, spill, latest, end, failure) =
             Default::default();
+        let (give_back, spent) = mpsc::channel();
         Self {
             most_in_memory: MOST_IN_MEMORY,
             loose,
             batches: vec![None],
             in_memory: 0,
-            spent: mpsc::channel(),
+            give_back,
+            spent: Mutex::new(spent),
             waiting,
             due,
             sorted,
@@ -120,7 +123,7 @@ impl EventOrder {
             self.add_unspilled(None, end, release);
         }
         self.release(release);
-        self.spent.1
+        self.spent.into_inner().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn sort_in_loose(&mut self, release: &mut impl FnMut(SortedEvents)) -> Vec<Event> {
@@ -133,7 +136,7 @@ impl EventOrder {
         events: Vec<Event>,
         release: &mut impl FnMut(SortedEvents),
     ) -> Vec<Event> {
-        let batch = Arc::new(Batch { events, owner: Some(self.spent.0.clone()) });
+        let batch = Arc::new(Batch { events, owner: Some(self.give_back.clone()) });
         let (number, mut has_sorted) = (self.keep(batch.clone()), false);
         let mut events = (0..).zip(&batch.events).peekable();
         while let Some((index, event)) = events.next() {
@@ -183,7 +186,7 @@ impl EventOrder {
         if has_sorted || self.in_memory >= self.most_in_memory {
             self.make_room(release);
         }
-        self.spent.1.try_recv().unwrap_or_default()
+        self.spent.get_mut().unwrap_or_else(PoisonError::into_inner).try_recv().unwrap_or_default()
     }
 
     /// Returns its number.
