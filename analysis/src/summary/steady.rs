@@ -64,7 +64,8 @@ pub fn report(
         warm_up: steps.warm_up,
         warm_up_ns: warm.start.since(state.process.origin()),
         warm_up_gpu_ns: before_ns,
-        follows_pause: finder.operations.pauses.first().is_some_and(|(index, _)| *index == 0),
+        lacks_start: state.process.kept_from.is_some()
+            || finder.operations.pauses.first().is_some_and(|(index, _)| *index == 0),
         median_ns,
         p5_ns,
         p95_ns,

@@ -26,9 +26,9 @@ pub struct StepReport {
     /// From the trace's start to the first step after the warm-up, and the GPU's work in that time.
     pub warm_up_ns: u64,
     pub warm_up_gpu_ns: u64,
-    /// Not all of that time was recorded.
+    /// The run's start was not recorded, or is cut off.
     #[serde(skip)]
-    pub follows_pause: bool,
+    pub lacks_start: bool,
     /// Of the steady steps.
     pub median_ns: u64,
     pub p5_ns: u64,

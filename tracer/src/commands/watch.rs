@@ -86,7 +86,11 @@ fn factor(text: &str) -> Result<f64, String> {
 }
 
 fn size(text: &str) -> Result<u64, String> {
-    parse_size::parse_size(text).map_err(|_| "write a size, such as 500kB or 50MB".into())
+    match parse_size::parse_size(text) {
+        Ok(bytes @ 1000..) => Ok(bytes),
+        Ok(_) => Err("the least is 1kB; write a unit, as in 50MB".into()),
+        Err(_) => Err("write a size, such as 500kB or 50MB".into()),
+    }
 }
 
 struct Watch {

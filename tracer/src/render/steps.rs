@@ -92,7 +92,7 @@ pub fn surroundings(steps: &StepReport) -> Block {
     let work =
         steps.has_gpu_work.then(|| format!(", with {} of GPU work", time(steps.warm_up_gpu_ns)));
     let mut lines = vec![found(steps)];
-    if !steps.follows_pause {
+    if !steps.lacks_start {
         lines.push(format!("{what} took {}{}.", time(steps.warm_up_ns), optional(work)));
     } else if steps.warm_up > 0 {
         lines.push(format!(

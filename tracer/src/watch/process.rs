@@ -62,8 +62,8 @@ pub struct WatchedProcess {
     whereabouts: Option<String>,
     /// What the last alerts were about: a failed call, a tensor, and the time since which it hung.
     alerted: [Option<Timestamp>; 3],
-    /// It has been seen running, so its death is news.
-    was_alive: bool,
+    /// It has been seen running, or past incidents are wanted too.
+    tells_death: bool,
 }
 
 fn nanoseconds(time: Duration) -> u64 {
@@ -86,7 +86,7 @@ impl WatchedProcess {
         Self {
             process: input.process.clone(),
             key: input.section.key,
-            was_alive: follower.writer().is_some(),
+            tells_death: limits.reads_all || follower.writer().is_some(),
             follower,
             progress,
             history: StepHistory::new(limits.slow),
@@ -184,14 +184,14 @@ impl WatchedProcess {
         }
         let (was_behind, offset) = (self.is_behind, self.follower.offset());
         self.read(until)?;
-        self.was_alive |= !was_behind && self.follower.offset() != offset;
+        self.tells_death |= !was_behind && self.follower.offset() != offset;
         let now = Some((self.progress.changes, self.state()));
         let mut alerts = Vec::new();
         if std::mem::replace(&mut self.analysed, now) != now {
             alerts = self.analyse_steps()?;
         }
         alerts.extend(self.refusal());
-        if self.state() == State::Killed && self.was_alive {
+        if self.state() == State::Killed && self.tells_death {
             alerts.push(self.alert(Kind::Killed, self.progress.latest));
         }
         Ok(alerts)

@@ -62,7 +62,11 @@ fn each_planted_step_is_caught_with_its_evidence_and_nothing_else_is() {
         assert!(number(&incident["time_ns"]).abs_diff(step.start.0 as i64) < 200_000_000);
         let blamed = ["host work", "more GPU work"][index % 2];
         assert!(text(&incident["message"]).contains(blamed), "{incident}");
-        assert!(diagnosis(folder.path(), incident).contains("Slowest steps"));
+        let diagnosis = diagnosis(folder.path(), incident);
+        assert!(diagnosis.contains("Slowest steps"), "{diagnosis}");
+        // The job's set-up was long before.
+        assert!(!diagnosis.to_lowercase().contains("set-up took"), "{diagnosis}");
+        assert!(!diagnosis.contains("Warm-up:"), "{diagnosis}");
         let path = folder.path().join(text(&incident["evidence"])).join("trace.pftrace");
         let summary = Traced { path: path.clone(), facts: Facts::parse("") }.json("summary");
         let longest = &summary["steps"]["slow"]["longest"][0];
@@ -209,6 +213,7 @@ fn bad_input_is_refused_with_its_cause() {
         ("notes.txt", "notes.txt"),
         ("job.pftrace --evidence notes.txt", "is not a folder"),
         ("job.pftrace --slow-factor 1", "from 1.5 on"),
+        ("job.pftrace --evidence-size 50", "write a unit"),
         ("job.pftrace --interval 0", "more than 0"),
         ("job.pftrace --prometheus here", "write a port"),
         (&port, "cannot listen on 127.0.0.1"),

@@ -130,6 +130,11 @@ fn a_hang_is_told_while_it_lasts_and_then_the_kill() {
     job.process.0.wait().unwrap();
     let watch = watch.finish();
     assert!(watch.kinds().ends_with(&["hang", "killed"]), "{:#?}", watch.incidents);
+
+    for (flags, kinds) in [("", &[][..]), ("--from-start", &["killed"])] {
+        let later = job.watch(&format!("{flags} {NO_SLOW_STEPS}")).finish();
+        assert_eq!(later.kinds(), kinds, "{:#?}", later.incidents);
+    }
 }
 
 #[test]
