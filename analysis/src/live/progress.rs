@@ -173,6 +173,11 @@ impl Progress {
         self.watermark.unwrap_or(self.host_time)
     }
 
+    /// Its work is known only from several capture windows.
+    pub fn is_sample(&self) -> bool {
+        self.windows > 1
+    }
+
     /// Its trace would show it advancing now.
     pub fn is_recorded(&self) -> bool {
         !self.is_paused || self.records_between_windows

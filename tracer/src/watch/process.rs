@@ -314,7 +314,7 @@ impl WatchedProcess {
                 "it may be launching kernels, which this level does not record; to have a hang told, put a range named \"step\" around each step".into(),
             );
         }
-        if self.progress.windows > 1 {
+        if self.progress.is_sample() {
             notes.push(
                 "only capture windows are recorded, so the figures are a sample of the run".into(),
             );
@@ -341,6 +341,7 @@ impl WatchedProcess {
             // They would be of the time before.
             figures: if state.is_stalled() { Figures::default() } else { self.figures.clone() },
             memory_bytes: self.memory_bytes,
+            is_sample: self.progress.is_sample(),
             notes: self.notes(),
         }
     }

@@ -144,6 +144,9 @@ impl Endpoint {
         });
         of_each("gpu_memory_bytes", "Memory held on GPUs.", |one| Some(one.memory_bytes? as f64));
         of_each("quiet_seconds", "Time since it last advanced.", |one| Some(seconds(one.quiet_ns)));
+        of_each("sampled", "1 if its figures are from capture windows only.", |one| {
+            Some(one.is_sample.into())
+        });
         let idle = processes.iter().flat_map(|(process, ProcessStatus { figures, .. })| {
             figures.gpu_time.iter().flat_map(causes).map(move |(idle_ns, cause, ..)| {
                 (format!("{process},{}", label("cause", cause)), share(idle_ns, figures.whole_ns))

@@ -126,6 +126,8 @@ pub struct ProcessStatus {
     pub figures: Figures,
     /// What it holds on its GPUs. `None` if memory is not recorded.
     pub memory_bytes: Option<u64>,
+    /// Its figures and counts are those of capture windows.
+    pub is_sample: bool,
     /// What limits its figures.
     pub notes: Vec<String>,
 }

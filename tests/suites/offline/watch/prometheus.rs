@@ -7,8 +7,10 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
+use tracer_events::Event;
 use tracer_tests::program::Program;
 use tracer_tests::reports::list;
+use tracer_tests::script::at;
 use tracer_tests::{repository, simulated};
 
 use super::finished::ranks;
@@ -86,11 +88,30 @@ fn a_real_prometheus_stores_the_figures() {
         of_each("tracer_gpu_memory_bytes"),
         format!("{NAME}=512, rank 0=1048576, rank 1=2097152, rank 2=3145728")
     );
+    assert_eq!(of_each("tracer_sampled"), format!("{NAME}=0, rank 0=0, rank 1=0, rank 2=0"));
     assert_eq!(stored("tracer_straggler_rank", "job"), "tracer=1");
     assert_eq!(
         stored("tracer_incidents_total", "kind"),
         "hang=0, killed=0, out-of-memory=0, slow-step=1"
     );
+}
+
+#[test]
+fn a_sample_of_the_run_is_marked() {
+    let (folder, mut program) = (tempfile::tempdir().unwrap(), Program::python());
+    program.script.process.rank = Some(0);
+    program.script.add(Event::Pause(at(0)));
+    program.repeat(3, |program, _| {
+        let opened = program.work(1_000_000).now;
+        program.script.add(Event::Resume(at(opened)));
+        program.repeat(20, |program, _| _ = program.launch("work(int)", 1000).read_back());
+        program.script.add(Event::Pause(at(program.now)));
+    });
+    program.script.write(&folder.path().join("t.pftrace"));
+    let (watch, address) = serving(folder.path(), 1);
+    let page = get(&address, "/metrics");
+    assert!(page.contains("\ntracer_sampled{process=\"rank 0\"} 1\n"), "{page}");
+    assert_eq!(watch.first()["is_sample"], true);
 }
 
 #[test]
